@@ -1,0 +1,2 @@
+from . import nli as nli
+from .errors import InputError as InputError

@@ -1,0 +1,3 @@
+from jaxera.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Trains many members at once, and saves them as it goes."""
