@@ -1,0 +1,27 @@
+"""CSV files that are safe to open in a spreadsheet."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from jaxera.files import atomic
+
+FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
+
+
+def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
+    """Write the columns, whole or not at all. Text that looks like a formula gets a leading '."""
+    frame = frame.rename(columns=as_text)
+    for name in frame.select_dtypes(exclude=["number", "bool"]):
+        frame[name] = frame[name].map(as_text)
+    with atomic(Path(path)) as scratch:
+        frame.to_csv(scratch, index=False, encoding="utf-8", lineterminator="\n")
+
+
+def as_text(cell: object) -> object:
+    if not isinstance(cell, str):
+        return cell
+    text = re.sub(r"\r\n?", "\n", cell)  # a bare carriage return would end the row, unquoted
+    return f"'{text}" if FORMULA.match(cell) and not NUMBER.fullmatch(cell) else text
