@@ -1,0 +1,1 @@
+from .potential import energy as energy

@@ -1,0 +1,85 @@
+"""The update rules that move one state. `jax.vmap` makes a batch, or a grid of α and β."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.typing import ArrayLike
+
+from jaxera.nli.potential import cosines, energy, norm, squared_norm, unit
+from jaxera.nli.rules import RULES, Rule, require_rule
+
+__all__ = ["RULES", "Field", "Rule", "cap", "delta", "forces", "run", "step"]
+
+LONGEST = 10.0
+REST_COSINE = 0.38
+STRENGTHS = (0.1, 0.05, 0.1)
+BOUNDARY_STRENGTH = 0.05
+
+
+class Field(NamedTuple):
+    """What the rules learn: anchors [3, width], in the order of the labels, and the MLP δ."""
+
+    anchors: jax.Array
+    w1: jax.Array
+    b1: jax.Array
+    w2: jax.Array
+    b2: jax.Array
+
+
+def delta(field: Field, h: jax.Array) -> jax.Array:
+    return jnp.tanh(h @ field.w1 + field.b1) @ field.w2 + field.b2
+
+
+def forces(anchors: jax.Array, h: jax.Array) -> jax.Array:
+    """F(h): a spring to each anchor, and a pull to neutral where the other two tie."""
+    cosine = cosines(h, anchors)
+    away = unit(h[None] - unit(anchors))
+    springs = jnp.asarray(STRENGTHS, h.dtype) * (REST_COSINE - cosine)
+    tie = 1 - jnp.abs(cosine[0] - cosine[2])
+    return -jnp.sum(springs[:, None] * away, axis=0) - BOUNDARY_STRENGTH * tie * away[1]
+
+
+def cap(h: jax.Array) -> jax.Array:
+    return h * (LONGEST / jnp.maximum(norm(h), LONGEST))[..., None]
+
+
+def step(
+    rule: Rule, field: Field, h: jax.Array, alpha: ArrayLike = 0.05, beta: ArrayLike = 20.0
+) -> jax.Array:
+    """What `rule` adds to one state [width], before the length cap."""
+    require_rule(rule)
+    match rule:
+        case "learned":
+            return delta(field, h) + forces(field.anchors, h)
+        case "forces":
+            return forces(field.anchors, h)
+        case "energy":
+            return -alpha * squared_norm(h) / beta * jax.grad(energy)(h, field.anchors, beta)
+        case "energy-published":
+            return -alpha * jax.grad(energy)(h, field.anchors, beta)
+        case "cap" | "none":
+            return jnp.zeros_like(h)
+
+
+def run(
+    rule: Rule,
+    field: Field,
+    h0: jax.Array,
+    steps: int = 6,
+    alpha: ArrayLike = 0.05,
+    beta: ArrayLike = 20.0,
+    feedback: ArrayLike = 0.0,
+) -> jax.Array:
+    """The path of one state, as [steps + 1, width] with h₀ first.
+
+    With `feedback`, each step also moves the state that fraction of the way back to h₀.
+    `rule` and `steps` are static; the other arguments may be traced.
+    """
+
+    def advance(h: jax.Array, _: None) -> tuple[jax.Array, jax.Array]:
+        if rule != "none":
+            h = cap(h + step(rule, field, h, alpha, beta) + feedback * (h0 - h))
+        return h, h
+
+    return jnp.concatenate([h0[None], jax.lax.scan(advance, h0, length=steps)[1]])

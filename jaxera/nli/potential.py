@@ -1,0 +1,34 @@
+"""The energy V. It is written once, and every gradient of it comes from `jax.grad`."""
+
+import jax
+import jax.numpy as jnp
+from jax.typing import ArrayLike
+
+
+def squared_norm(x: jax.Array) -> jax.Array:
+    """‖x‖² along the last axis, kept above zero.
+
+    The gradient of a norm is NaN at zero, and h₀ is zero when the two sentences are equal. The
+    floor is the square of the precision: too small to bias a float64 check, yet large enough
+    that second derivatives, which divide by its 5/2 power, stay finite in float32.
+    """
+    floor = float(jnp.finfo(jnp.promote_types(x.dtype, jnp.float32)).eps) ** 2
+    return jnp.sum(x * x, axis=-1) + floor
+
+
+def norm(x: jax.Array) -> jax.Array:
+    return jnp.sqrt(squared_norm(x))
+
+
+def unit(x: jax.Array) -> jax.Array:
+    return x * jax.lax.rsqrt(squared_norm(x))[..., None]
+
+
+def cosines(h: jax.Array, anchors: jax.Array) -> jax.Array:
+    """The cosine of states [..., width] with anchors [anchor, width], as [..., anchor]."""
+    return jnp.matmul(unit(h), unit(anchors).T, precision="highest")  # β magnifies TF32's error
+
+
+def energy(h: ArrayLike, anchors: ArrayLike, beta: ArrayLike) -> jax.Array:
+    """V(h) = −log Σₖ exp(β cos(h, Aₖ)), for one state [width] and anchors [anchor, width]."""
+    return -jax.nn.logsumexp(beta * cosines(jnp.asarray(h), jnp.asarray(anchors)), axis=-1)
