@@ -1,0 +1,77 @@
+"""One member's loss and metrics on every split."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxera.engine.member import (
+    Member,
+    Recipe,
+    State,
+    assemble,
+    draw_rows,
+    length,
+    losses_of,
+    stream,
+    take,
+)
+
+TILE = 256  # rows scored at a time, so that memory does not grow with the split
+CURVE_ROWS = 2048  # on the way, larger splits are scored on a sample of this size
+
+Scores = dict[str, jax.Array]
+
+
+@partial(jax.jit, static_argnums=0)
+def evaluate(
+    recipe: Recipe, shared: dict[str, Any], member: Member, state: State, final: jax.Array
+) -> tuple[Scores, jax.Array]:
+    """Return scores such as `test_accuracy`, and whether the losses and weights are all finite."""
+    model, data, _ = assemble(recipe, shared, member.settings)
+
+    @jax.jit  # traced once for all the splits
+    def score(batch: Any) -> Scores:
+        losses, _ = losses_of(recipe, model, data, state.variables, batch, None)
+        metrics = (recipe.metrics or data.metrics)(model, state.variables, batch, None)
+        return {name: jnp.asarray(x, float) for name, x in {"loss": losses, **metrics}.items()}
+
+    scores = {}
+    for name, split in member.splits.items():
+        count = member.settings.count if name == "train" else length(split)
+        score_rows = partial(lambda split, rows: score(take(data, split, rows)), split)
+        shapes = jax.eval_shape(score_rows, jnp.arange(TILE))
+        if all(shape.shape[:1] == (TILE,) for shape in shapes.values()):
+            sample_key = stream(member, "curves") if length(split) > CURVE_ROWS else None
+            means = tiled_means(score_rows, list(shapes), count, final, sample_key)
+        else:  # a score of the whole batch, such as an AUC, is no average of the tiles' scores
+            means = {metric: x.mean() for metric, x in score(data.batch(*split)).items()}
+        scores |= {f"{name}_{metric}": mean for metric, mean in means.items()}
+    watched = [scores[f"{name}_loss"] for name in member.splits] + jax.tree.leaves(state.variables)
+    return scores, jnp.isfinite(jnp.concatenate([x.ravel() for x in watched])).all()
+
+
+def tiled_means(
+    score_rows: Callable[[jax.Array], Scores],
+    names: list[str],
+    count: Any,
+    final: jax.Array,
+    sample_key: jax.Array | None,
+) -> Scores:
+    scored = count if sample_key is None else jnp.where(final, count, jnp.minimum(count, CURVE_ROWS))
+
+    def add_tile(tile: jax.Array, totals: Scores) -> Scores:
+        rows = slots = tile * TILE + jnp.arange(TILE)
+        if sample_key is not None:
+            sample = draw_rows(jax.random.fold_in(sample_key, tile), TILE, count)
+            rows = jnp.where(scored < count, sample, slots)
+        return {
+            name: totals[name] + jnp.where(slots < scored, x.reshape(TILE, -1).mean(1), 0)
+            for name, x in score_rows(rows).items()
+        }
+
+    zeros = dict.fromkeys(names, jnp.zeros(TILE))
+    totals = jax.lax.fori_loop(0, -(-scored // TILE), add_tile, zeros)
+    return {name: total.sum() / scored for name, total in totals.items()}
