@@ -1,0 +1,62 @@
+"""`jaxera nli eval`"""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tyro.conf import Positional
+
+import jaxera
+from jaxera.nli.rules import Rule
+from jaxera.nli.settings import SNLI
+
+
+@dataclass(frozen=True)
+class Dynamics:
+    """Any model runs under any rule. None keeps the value that it was trained with."""
+
+    update: Rule | None = None
+    """The rule that moves the state."""
+    alpha: float | None = None
+    """The step size of the energy rules."""
+    beta: float | None = None
+    """The sharpness of V."""
+    steps: int | None = None
+    """Steps of the update rule."""
+
+    def open(self, folder: Path) -> "jaxera.nli.Model":
+        return jaxera.nli.load(folder).with_rule(self.update, self.alpha, self.beta, self.steps)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Command(Dynamics):
+    """Score a saved NLI model: accuracy, recall by label and the confusion matrix."""
+
+    model: Positional[Path]
+    """The folder that `jaxera nli train` wrote."""
+    data: str = SNLI
+    """A hub name, a folder of splits, or one file of pairs."""
+    split: str = "test"
+    """Which split of a hub data set or folder."""
+    json: bool = False
+    """Print the scores as JSON."""
+
+    def run(self) -> None:
+        scores = jaxera.nli.evaluate(self.open(self.model), self.data, self.split, progress=True)
+        print(json.dumps(scores, indent=1) if self.json else describe(scores))
+
+
+def describe(scores: dict[str, Any]) -> str:
+    from jaxera.nli.evaluation import summary
+
+    labels = scores["labels"]
+    rows = [("true \\ predicted", labels), *zip(labels, scores["confusion"], strict=True)]
+    return "\n".join(
+        [
+            f"Update '{scores['update']}': {summary(scores)}",
+            *(f"{name:16}" + "".join(f"{cell:>15}" for cell in row) for name, row in rows),
+            f"Rows skipped for no gold label: {scores['skipped']:,}. "
+            f"Texts truncated: {scores['truncated']:,}.",
+        ]
+    )

@@ -1,0 +1,57 @@
+"""`jaxera nli predict`"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tyro.conf import Positional
+
+import jaxera
+from jaxera.cli.nli_eval import Dynamics
+from jaxera.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Command(Dynamics):
+    """Label one pair of sentences, or a file of pairs, which gives CSV."""
+
+    model: Positional[Path]
+    """The folder that `jaxera nli train` wrote."""
+    premise: Positional[str]
+    """A sentence, or a file with the columns premise and hypothesis."""
+    hypothesis: Positional[str | None] = None
+    """A sentence. Leave it out after a file."""
+    json: bool = False
+    """Print a line of JSON for each pair."""
+    out: Path | None = None
+    """Write the CSV to this new file."""
+
+    def run(self) -> None:
+        from jaxera.nli.pairs import LABELS
+        from jaxera.tables import csv_text, write_csv
+
+        if self.out and self.out.exists():
+            raise InputError(f"{self.out} exists; choose a new file")
+        from_file = self.hypothesis is None
+        table = jaxera.nli.predict(self.open(self.model), *self.pairs(), progress=from_file)
+        if self.out:
+            write_csv(table, self.out)
+            print(f"Wrote {len(table):,} predictions to {self.out}")
+        elif self.json:
+            print(table.to_json(orient="records", lines=True, force_ascii=False), end="")
+        elif from_file:
+            print(csv_text(table), end="")
+        else:
+            print(table["prediction"][0])
+            print(*(f"  {name:15}{table[name][0]:.3f}" for name in LABELS), sep="\n")
+
+    def pairs(self) -> tuple[list[str], list[str]]:
+        from jaxera.nli.pairs import read_pairs
+
+        if self.hypothesis is not None:
+            return [self.premise], [self.hypothesis]
+        if not Path(self.premise).is_file():
+            raise InputError(
+                f"there is no file {self.premise!r:.80}; give a file of pairs, or two sentences"
+            )
+        pairs = read_pairs(self.premise, labelled=False)
+        return pairs.premises, pairs.hypotheses

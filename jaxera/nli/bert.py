@@ -1,0 +1,103 @@
+"""BERT, on rows that each hold several sequences."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from jaxera.nli.packing import Rows
+
+
+@dataclass(frozen=True)
+class Config:
+    """The sizes, under their names in a checkpoint's config.json."""
+
+    vocab_size: int
+    hidden_size: int
+    num_hidden_layers: int
+    num_attention_heads: int
+    intermediate_size: int
+    max_position_embeddings: int
+    type_vocab_size: int = 2
+    layer_norm_eps: float = 1e-12
+
+
+def drop(x: jax.Array, rate: float, key: jax.Array) -> jax.Array:
+    """Dropout from MurmurHash3's finaliser of each element's index.
+
+    Threefry, behind `nn.Dropout`, costs more on a CPU than a small BERT's matrix products.
+    """
+    offset, salt = jax.random.bits(key, (2,), jnp.uint32)
+    bits = jax.lax.iota(jnp.uint32, x.size).reshape(x.shape) + offset
+    bits = (bits ^ (bits >> 16) ^ salt) * jnp.uint32(0x85EBCA6B)
+    bits = (bits ^ (bits >> 13)) * jnp.uint32(0xC2B2AE35)
+    return jnp.where(bits >= jnp.uint32(rate * 2**32), x / (1 - rate), 0)
+
+
+def gelu(x: jax.Array) -> jax.Array:
+    """The exact GELU. JAX's default is approximate, and its exact one takes the slower erfc."""
+    return x * 0.5 * (1 + jax.lax.erf(x * math.sqrt(0.5)))
+
+
+class Part(nn.Module):
+    config: Config
+    dropout: float = 0.0
+    dtype: Any = jnp.float32
+
+    def drop(self, x: jax.Array) -> jax.Array:
+        training = self.dropout > 0 and self.has_rng("dropout")
+        return drop(x, self.dropout, self.make_rng("dropout")) if training else x
+
+    def normalise(self, x: jax.Array, name: str) -> jax.Array:
+        return nn.LayerNorm(self.config.layer_norm_eps, self.dtype, name=name)(x)
+
+    def dense(self, x: jax.Array, features: int, name: str) -> jax.Array:
+        return nn.Dense(features, dtype=self.dtype, name=name)(x)
+
+
+class Layer(Part):
+    @nn.compact
+    def __call__(self, x: jax.Array, visible: jax.Array) -> jax.Array:
+        """x is [token, width] and `visible` is [row, query, key]."""
+        width = self.config.hidden_size
+        attended = self.dense(self.attend(x, visible), width, "attended")
+        x = self.normalise(x + self.drop(attended), "attended_norm")
+        inner = gelu(self.dense(x, self.config.intermediate_size, "inner"))
+        return self.normalise(x + self.drop(self.dense(inner, width, "outer")), "outer_norm")
+
+    def attend(self, x: jax.Array, visible: jax.Array) -> jax.Array:
+        by_head = (*visible.shape[:2], self.config.num_attention_heads, -1)
+        query, key, value = (
+            self.dense(x, x.shape[-1], name).reshape(by_head) for name in ("query", "key", "value")
+        )
+        scores = jnp.einsum("rqhd,rkhd->rhqk", query, key).astype(jnp.float32)
+        scores = jnp.where(visible[:, None], scores / math.sqrt(query.shape[-1]), -1e9)
+        weights = self.drop(jax.nn.softmax(scores).astype(self.dtype))
+        return jnp.einsum("rhqk,rkhd->rqhd", weights, value).reshape(x.shape)
+
+
+class Bert(Part):
+    words_only: bool = False
+    """Stop at the word embeddings."""
+
+    @nn.compact
+    def __call__(self, rows: Rows) -> jax.Array:
+        """The last layer's vector for each token, as [row × column, width]."""
+        config = self.config
+
+        def embed(indices: Any, count: int, name: str) -> jax.Array:
+            return nn.Embed(count, config.hidden_size, name=name)(indices.reshape(-1))
+
+        x = embed(rows.ids, config.vocab_size, "words")
+        if self.words_only:
+            return x
+        x += embed(rows.positions, config.max_position_embeddings, "positions")
+        x += embed(rows.types, config.type_vocab_size, "types")
+        x = self.drop(self.normalise(x, "norm"))
+        visible = rows.sequences[:, :, None] == rows.sequences[:, None, :]
+        for index in range(config.num_hidden_layers):
+            x = Layer(config, self.dropout, self.dtype, name=f"layer_{index}")(x, visible)
+        return x

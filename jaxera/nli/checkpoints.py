@@ -1,0 +1,102 @@
+"""A model's folder. All that training changes is in one file, which is replaced whole."""
+
+import json
+import zlib
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from flax.traverse_util import flatten_dict, unflatten_dict
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+from tokenizers import Tokenizer
+
+from jaxera.errors import InputError
+from jaxera.files import atomic, read_json, read_manifest, write_json, write_text
+from jaxera.nli.bert import Config
+from jaxera.nli.model import Model
+from jaxera.nli.pairs import LABELS
+from jaxera.nli.settings import Settings
+from jaxera.progress import say
+
+KIND = "nli-model"
+DESCRIPTION, TOKENIZER, HISTORY = "model.json", "tokenizer.json", "history.json"
+WEIGHTS = "model.safetensors"
+
+
+@dataclass
+class Position:
+    """How far training has come."""
+
+    step: int = 0
+    seen: int = 0  # pairs, over all epochs
+    epoch_loss: float = 0.0  # summed over this epoch's pairs
+    recent_loss: float = 0.0  # summed over the pairs since the curve's last point
+    recent_pairs: int = 0
+    history: dict[str, Any] = field(default_factory=dict)
+
+
+def describe(folder: Path, model: Model) -> None:
+    """Write the parts of a model that training leaves as they are."""
+    write_text(folder / TOKENIZER, model.tokenizer.to_str())
+    parts = {"settings": asdict(model.settings), "labels": LABELS, "encoder": asdict(model.config)}
+    write_json(folder / DESCRIPTION, parts)
+
+
+def save(folder: Path, params: Any, moments: list[Any], position: Position) -> None:
+    """`moments` are the leaves of the optimiser's state; a finished run has none."""
+    tree = {"params": params, "moments": {str(index): leaf for index, leaf in enumerate(moments)}}
+    tensors = {name: np.asarray(x, order="C") for name, x in flatten_dict(tree, sep="/").items()}
+    checksums = {name: zlib.crc32(tensor) for name, tensor in tensors.items()}
+    notes = {"position": json.dumps(asdict(position)), "checksums": json.dumps(checksums)}
+    with atomic(folder / WEIGHTS) as scratch:
+        try:
+            save_file(tensors, scratch, notes)
+        except SafetensorError as error:  # how it reports a full disk
+            raise OSError(str(error)) from error
+    write_json(folder / HISTORY, position.history)
+
+
+def restore(folder: Path, with_moments: bool = True) -> tuple[Any, list[Any], Position]:
+    path = folder / WEIGHTS
+    try:
+        with safe_open(path, "numpy") as file:
+            notes = file.metadata() or {}
+            checksums = json.loads(notes["checksums"])
+            position = Position(**json.loads(notes["position"]))
+            wanted = [name for name in checksums if with_moments or name.startswith("params/")]
+            tensors = {name: file.get_tensor(name) for name in wanted}
+    except (SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged: {error}") from error
+    for name, tensor in tensors.items():
+        if zlib.crc32(tensor) != checksums[name]:
+            raise InputError(f"{path} is damaged: {name} does not match its checksum")
+    tree = unflatten_dict(tensors, sep="/")
+    return tree["params"], list(tree.get("moments", {}).values()), position
+
+
+def load(folder: str | Path) -> Model:
+    """Open a saved model. Its folder holds all that it needs, so nothing is downloaded."""
+    folder = Path(folder)
+    read_manifest(folder, KIND)
+    if not (folder / WEIGHTS).exists():
+        raise InputError(f"{folder} has no {WEIGHTS}; repeat the training command to finish it")
+    parts = read_json(folder / DESCRIPTION)
+    try:
+        settings, config = Settings(**parts["settings"]), Config(**parts["encoder"])
+        if tuple(parts["labels"]) != LABELS:
+            raise ValueError(f"its labels are not {', '.join(LABELS)}")
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{folder / DESCRIPTION} is damaged: {error}") from error
+    try:
+        tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
+    except Exception as error:  # the library raises nothing narrower
+        raise InputError(f"{folder / TOKENIZER} is damaged or missing: {error}") from error
+    params, _, position = restore(folder, with_moments=False)
+    if len(position.history["epochs"]) < settings.epochs:
+        say(
+            f"The training of {folder} is unfinished: these are the weights at step {position.step}"
+        )
+    return Model(settings, config, tokenizer, jax.device_put(params), position.history)

@@ -1,0 +1,135 @@
+"""A tokeniser, an encoder and a classifier with their weights: all that prediction needs."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+from tokenizers import Tokenizer
+
+from jaxera.errors import InputError
+from jaxera.nli.bert import Config
+from jaxera.nli.classifier import Classifier, Output
+from jaxera.nli.encoder import Encoder, on_cpu
+from jaxera.nli.packing import pack_all
+from jaxera.nli.pairs import Pairs
+from jaxera.nli.rules import Rule
+from jaxera.nli.settings import BERT_BASE, BERT_TINY, DYNAMICS, Settings, chosen
+from jaxera.nli.tokens import Tokens, tokenise
+from jaxera.nli.weights import read_encoder
+
+# Tokens encoded at once: what stays in a CPU's cache, and what keeps an accelerator busy.
+CPU_TOKENS, ACCELERATOR_TOKENS = 1024, 65_536
+PAIRS_AT_ONCE = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    settings: Settings
+    config: Config = field(repr=False)
+    tokenizer: Tokenizer = field(repr=False)
+    params: dict[str, Any] = field(repr=False)
+    """The weights, under "encoder" and "classifier"."""
+    history: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def encoder(self) -> Encoder:
+        names = "encoding", "pooling", "precision", "dropout"
+        return Encoder(self.config, **self.settings.pick(*names))
+
+    @property
+    def classifier(self) -> Classifier:
+        names = *DYNAMICS, "head", "relation", "scalars", "noise", "mlp_scale"
+        return Classifier(**self.settings.pick(*names))
+
+    @property
+    def max_tokens(self) -> int:
+        positions = self.config.max_position_embeddings
+        return min(self.settings.max_tokens or positions, positions)
+
+    def with_rule(
+        self,
+        update: Rule | None = None,
+        alpha: float | None = None,
+        beta: float | None = None,
+        steps: int | None = None,
+    ) -> "Model":
+        """The same weights under other dynamics. None keeps the trained value."""
+        asked: dict[str, Any] = {"update": update, "alpha": alpha, "beta": beta, "steps": steps}
+        changes = {name: value for name, value in asked.items() if value is not None}
+        return replace(self, settings=replace(self.settings, **changes))
+
+    def fingerprint(self, parts: Sequence[str] = ("encoder",)) -> str:
+        """A hash of all that decides a sentence's vector, or of other `parts` of the weights."""
+        self.tokenizer.no_truncation()  # left there by the last call, and written by to_str
+        self.tokenizer.no_padding()
+        reading = replace(self.encoder, dropout=0.0), self.max_tokens, self.tokenizer.to_str()
+        digest = hashlib.sha256(repr(reading).encode())
+        for leaf in jax.tree.leaves([self.params[part] for part in parts]):
+            digest.update(np.ascontiguousarray(leaf))
+        return digest.hexdigest()
+
+    def tokenise(self, pairs: Pairs, limit: int | None = None) -> Tokens:
+        """The premises and then the hypotheses, or the pairs for a cross-encoder."""
+        cross = self.settings.encoding == "cross"
+        both = pairs.premises, pairs.hypotheses
+        texts = list(zip(*both, strict=True)) if cross else [*both[0], *both[1]]
+        return tokenise(self.tokenizer, texts, limit or self.max_tokens)
+
+    def encode(self, pairs: Pairs | Tokens) -> tuple[np.ndarray, np.ndarray]:
+        """u and v for each pair. A sentence that is repeated is encoded once."""
+        vectors = self.vectors(pairs if isinstance(pairs, Tokens) else self.tokenise(pairs))
+        count = len(vectors) * vectors.shape[1] // 2
+        return vectors[:count, 0], vectors[len(vectors) - count :, -1]
+
+    def encode_sentences(self, sentences: Sequence[str]) -> np.ndarray:
+        if self.settings.encoding == "cross":
+            raise InputError("a cross-encoder reads pairs, so a lone sentence has no vector")
+        return self.vectors(tokenise(self.tokenizer, sentences, self.max_tokens))[:, 0]
+
+    def vectors(self, tokens: Tokens) -> np.ndarray:
+        sentences = 2 if self.settings.encoding == "cross" else 1
+        vectors = np.empty((len(tokens.lengths), sentences, self.config.hidden_size), np.float32)
+        encoder, params = self.encoder, jax.device_put(self.params["encoder"])
+        blocks = [
+            (numbers, encoder(params, rows, rows.ids.size // 2))  # [CLS] [SEP] is the shortest
+            for numbers, rows in pack_all(tokens, CPU_TOKENS if on_cpu() else ACCELERATOR_TOKENS)
+        ]
+        for numbers, block in blocks:
+            vectors[numbers] = np.asarray(block)[: len(numbers)]
+        return vectors[tokens.sequence_of]
+
+    def classify(self, u: np.ndarray, v: np.ndarray) -> Output:
+        """The logits and the whole path of each pair, as NumPy arrays."""
+        params = jax.device_put(self.params["classifier"])
+        parts = []
+        for start in range(0, len(u), PAIRS_AT_ONCE):
+            picked = np.arange(start, start + PAIRS_AT_ONCE) % len(u)
+            parts.append(apply(self.classifier, params, u[picked], v[picked]))
+        logits, paths, anchors = zip(*jax.device_get(parts), strict=True)
+        whole: Any = np.concatenate(logits)[: len(u)], np.concatenate(paths)[: len(u)], anchors[0]
+        return Output(*whole)
+
+
+@partial(jax.jit, static_argnums=0)
+def apply(classifier: Classifier, params: Any, u: jax.Array, v: jax.Array) -> Any:
+    return classifier.apply({"params": params}, u, v)
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def initialise(classifier: Classifier, width: int, seed: int) -> Any:
+    vector = np.zeros((1, width), np.float32)
+    return classifier.init(jax.random.key(seed), vector, vector)["params"]
+
+
+def pretrained(**options: Any) -> Model:
+    """A published encoder under an untrained classifier. The options are those of `Settings`."""
+    defaults: dict[str, Any] = {"encoder": BERT_TINY if on_cpu() else BERT_BASE}
+    settings = Settings(**defaults | chosen(None, options, None))
+    config, weights, tokenizer = read_encoder(settings.encoder, settings.encoding == "words")
+    model = Model(settings, config, tokenizer, {"encoder": weights})
+    model.params["classifier"] = initialise(model.classifier, config.hidden_size, settings.seed)
+    return model
