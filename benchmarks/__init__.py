@@ -1,0 +1,1 @@
+"""jaxera's speed and memory, beside its peers'."""
