@@ -69,10 +69,9 @@ class Layer(Part):
         return self.normalise(x + self.drop(self.dense(inner, width, "outer")), "outer_norm")
 
     def attend(self, x: jax.Array, visible: jax.Array) -> jax.Array:
-        by_head = (*visible.shape[:2], self.config.num_attention_heads, -1)
-        query, key, value = (
-            self.dense(x, x.shape[-1], name).reshape(by_head) for name in ("query", "key", "value")
-        )
+        by_head = (*visible.shape[:2], 3, self.config.num_attention_heads, -1)
+        projected = self.dense(x, 3 * x.shape[-1], "query_key_value").reshape(by_head)
+        query, key, value = jnp.unstack(projected, axis=2)
         scores = jnp.einsum("rqhd,rkhd->rhqk", query, key).astype(jnp.float32)
         scores = jnp.where(visible[:, None], scores / math.sqrt(query.shape[-1]), -1e9)
         weights = self.drop(jax.nn.softmax(scores).astype(self.dtype))
@@ -80,21 +79,19 @@ class Layer(Part):
 
 
 class Bert(Part):
-    words_only: bool = False
-    """Stop at the word embeddings."""
-
     @nn.compact
-    def __call__(self, rows: Rows) -> jax.Array:
-        """The last layer's vector for each token, as [row × column, width]."""
+    def __call__(self, words: jax.Array, rows: Rows) -> jax.Array:
+        """From each token's word embedding to its last vector, both [row × column, width].
+
+        The caller looks the words up, so that training builds the gradient of that large table
+        once in a step, and not once for each block of rows.
+        """
         config = self.config
 
         def embed(indices: Any, count: int, name: str) -> jax.Array:
             return nn.Embed(count, config.hidden_size, name=name)(indices.reshape(-1))
 
-        x = embed(rows.ids, config.vocab_size, "words")
-        if self.words_only:
-            return x
-        x += embed(rows.positions, config.max_position_embeddings, "positions")
+        x = words + embed(rows.positions, config.max_position_embeddings, "positions")
         x += embed(rows.types, config.type_vocab_size, "types")
         x = self.drop(self.normalise(x, "norm"))
         visible = rows.sequences[:, :, None] == rows.sequences[:, None, :]

@@ -26,20 +26,25 @@ class Encoder:
     dropout: float
 
     @partial(jax.jit, static_argnames=("self", "sequences"))
-    def __call__(
-        self, params: Any, rows: Rows, sequences: int, key: jax.Array | None = None
-    ) -> jax.Array:
-        """[sequence, sentence, width]: a sequence has one sentence, or two in a cross-encoder.
+    def __call__(self, params: Any, rows: Rows, sequences: int) -> jax.Array:
+        """[sequence, sentence, width]: a sequence has one sentence, or two in a cross-encoder."""
+        words = params["words"]["embedding"][rows.ids]
+        return self.pool(self.read(params, words, rows), rows, sequences)
 
-        A key turns dropout on.
-        """
+    def read(
+        self, params: Any, words: jax.Array, rows: Rows, key: jax.Array | None = None
+    ) -> jax.Array:
+        """A vector for each token, as [row × column, width]. A key turns dropout on."""
+        words = words.reshape(rows.ids.size, -1)
+        if self.encoding == "words":
+            return words
         half = self.precision == "bfloat16" or (self.precision == "auto" and not on_cpu())
-        dtype = jnp.bfloat16 if half else jnp.float32
-        bert = Bert(self.config, self.dropout, dtype, words_only=self.encoding == "words")
+        bert: Any = Bert(self.config, self.dropout, jnp.bfloat16 if half else jnp.float32)
+        rngs = None if key is None else {"dropout": key}
         with nullcontext() if half else jax.default_matmul_precision("float32"):  # not TF32
-            tokens: Any = bert.apply(
-                {"params": params}, rows, rngs=None if key is None else {"dropout": key}
-            )
+            return bert.apply({"params": params}, words, rows, rngs=rngs)
+
+    def pool(self, tokens: jax.Array, rows: Rows, sequences: int) -> jax.Array:
         sentences = 2 if self.encoding == "cross" else 1
         sentence = jnp.where(self.pooled(rows), rows.sequences * sentences + rows.types, -1)
         total = partial(

@@ -3,7 +3,7 @@
 import json
 import math
 import time
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,39 +20,42 @@ from jaxera.nli.evaluation import evaluate, summary
 from jaxera.nli.model import Model
 from jaxera.nli.pairs import LABELS, Pairs
 from jaxera.nli.stepping import Stepper, local, place, rate_at
+from jaxera.nli.vocabulary import Vocabulary
 from jaxera.progress import progress_bar, say
 
 CURVE_POINTS = 200
 TRAINING_PER_SAVE = 20  # slow disks are written less often than `save_every` asks
 
 
+@dataclass
 class Run:
     """A model in training. Only the host that has a `folder` reads or writes one."""
 
-    def __init__(
-        self,
-        model: Model,
-        validation: Pairs,
-        folder: Path | None,
-        save_every: float,
-        progress: bool,
-    ) -> None:
-        self.start, self.validation, self.folder = model, validation, folder
-        self.save_every, self.progress = save_every, progress
-        self.stepper = Stepper.of(model)
-        self.params, self.moments = model.params, self.stepper.start(model.params)
+    start: Model
+    vocabulary: Vocabulary
+    validation: Pairs
+    folder: Path | None
+    save_every: float
+    progress: bool
+
+    def __post_init__(self) -> None:
+        self.stepper = Stepper.of(self.start)
+        self.params = self.vocabulary.narrow(self.start.params)
+        self.moments = self.stepper.start(self.params)
         self.position = Position(history={"labels": list(LABELS), "steps": [], "epochs": []})
-        self.next_save = time.monotonic() + save_every
+        self.next_save = time.monotonic() + self.save_every
 
     @property
     def model(self) -> Model:
-        return replace(self.start, params=local(self.params), history=self.position.history)
+        params = self.vocabulary.widen(local(self.params))
+        return replace(self.start, params=params, history=self.position.history)
 
     def open(self) -> None:
         """Go on from the folder's checkpoint, if it has one."""
         assert self.folder
         if (self.folder / checkpoints.WEIGHTS).exists():
-            self.params, moments, self.position = checkpoints.restore(self.folder)
+            params, moments, self.position = checkpoints.restore(self.folder)
+            self.params = self.vocabulary.narrow(params)
             if moments:
                 self.moments = jax.tree.unflatten(jax.tree.structure(self.moments), moments)
             write_json(self.folder / checkpoints.HISTORY, self.position.history)
@@ -132,6 +135,6 @@ class Run:
         began = time.monotonic()
         if self.folder:
             moments = [] if finished else jax.tree.leaves(local(self.moments))
-            checkpoints.save(self.folder, local(self.params), moments, self.position)
+            checkpoints.save(self.folder, self.model.params, moments, self.position)
         now = time.monotonic()
         self.next_save = now + max(self.save_every, TRAINING_PER_SAVE * (now - began))

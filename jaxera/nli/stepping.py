@@ -1,21 +1,24 @@
 """One optimiser step, sharded over every device of every host."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxera.nli.batches import Batch
 from jaxera.nli.classifier import Classifier
-from jaxera.nli.encoder import Encoder
+from jaxera.nli.encoder import Encoder, on_cpu
 from jaxera.nli.losses import Weights, pair_losses
 from jaxera.nli.model import Model
 from jaxera.nli.settings import Settings
+
+WHOLE, SPLIT = PartitionSpec(), PartitionSpec("blocks")
 
 
 def rate_at(settings: Settings, progress: float) -> float:
@@ -27,10 +30,13 @@ def rate_at(settings: Settings, progress: float) -> float:
     return (1 + math.cos(math.pi * (progress - settings.warmup) / (1 - settings.warmup))) / 2
 
 
+def mesh() -> Mesh:
+    return Mesh(np.array(jax.devices()), ("blocks",))
+
+
 def place(tree: Any, split: bool = False) -> Any:
     """Copy arrays that every host has to all devices, or split their first axis among them."""
-    spec = PartitionSpec("batch") if split else PartitionSpec()
-    sharding = NamedSharding(Mesh(np.array(jax.devices()), ("batch",)), spec)
+    sharding = NamedSharding(mesh(), SPLIT if split else WHOLE)
 
     def put(leaf: Any) -> jax.Array:
         array = np.array(leaf)  # a copy, because the step overwrites its weights in place
@@ -53,6 +59,7 @@ class Stepper:
     terms: Weights
     groups: tuple[tuple[str, float, float], ...]  # each part that learns, its rate and its clip
     weight_decay: float
+    block_by_block: bool = field(default_factory=on_cpu)
 
     @classmethod
     def of(cls, model: Model) -> "Stepper":
@@ -80,30 +87,60 @@ class Stepper:
     def start(self, params: Any) -> Any:
         return self.optimiser().init(self.learning(params))
 
-    def loss(self, learning: Any, params: Any, batch: Batch, key: jax.Array) -> jax.Array:
-        params = params | learning
+    def loss(self, params: Any, words: jax.Array, block: Batch, key: jax.Array) -> jax.Array:
+        """One block's share of the batch's mean loss."""
         dropout, noise = jax.random.split(key)
-        sequences = len(batch.labels) * (1 if self.encoder.encoding == "cross" else 2)
-        vectors = self.encoder(
-            params["encoder"], batch.rows, sequences, dropout if "encoder" in learning else None
+        frozen = "encoder" not in self.learning(params)
+        tokens = self.encoder.read(
+            params["encoder"], words, block.rows, None if frozen else dropout
         )
+        sequences = len(block.labels) * (1 if self.encoder.encoding == "cross" else 2)
+        vectors = self.encoder.pool(tokens, block.rows, sequences)
+        vectors = jax.lax.stop_gradient(vectors) if frozen else vectors
         output: Any = self.classifier.apply(
             {"params": params["classifier"]},
-            vectors[batch.premises, 0],
-            vectors[batch.hypotheses, -1],
+            vectors[block.premises, 0],
+            vectors[block.hypotheses, -1],
             rngs={"dropout": noise} if self.classifier.noise else None,
         )
-        return (pair_losses(output, batch.labels, self.terms) * batch.weights).sum()
+        return (pair_losses(output, block.labels, self.terms) * block.weights).sum()
+
+    def gradients(self, params: Any, blocks: Batch, keys: jax.Array) -> tuple[jax.Array, Any]:
+        """The loss and its gradient, summed over this device's blocks and then over devices."""
+        layers = dict(params["encoder"])
+        table = layers.pop("words")["embedding"]
+        params, words = params | {"encoder": layers}, table[blocks.rows.ids]
+
+        def add_block(total: Any, inputs: Any) -> tuple[Any, jax.Array]:
+            loss, (found, of_words) = jax.value_and_grad(self.loss, (0, 1))(params, *inputs)
+            return optax.tree.add(total, (loss, found)), of_words
+
+        def all_blocks(params: Any, words: jax.Array) -> jax.Array:
+            return jax.vmap(partial(self.loss, params))(words, blocks, keys).sum()
+
+        if self.block_by_block:
+            zero = optax.tree.zeros_like((0.0, params))
+            (loss, found), of_words = jax.lax.scan(add_block, zero, (words, blocks, keys))
+        else:
+            loss, (found, of_words) = jax.value_and_grad(all_blocks, (0, 1))(params, words)
+        of_table = jnp.zeros_like(table).at[blocks.rows.ids].add(of_words)
+        found["encoder"]["words"] = {"embedding": of_table}
+        return jax.lax.psum((loss, self.learning(found)), "blocks")
 
     @partial(jax.jit, static_argnums=0, donate_argnums=(1, 2))
     def step(
         self, params: Any, moments: Any, batch: Batch, rate: float, seed: int, step: int
     ) -> tuple[Any, Any, jax.Array]:
         key = jax.random.fold_in(jax.random.key(seed), step)
+        keys = jax.vmap(partial(jax.random.fold_in, key))(jnp.arange(len(batch.labels)))
+        loss, gradients = jax.shard_map(
+            self.gradients,
+            mesh=mesh(),
+            in_specs=(WHOLE, SPLIT, SPLIT),
+            out_specs=WHOLE,
+            check_vma=False,  # or every block's gradient is summed over the devices on its own
+        )(params, batch, keys)
         learning = self.learning(params)
-        loss, gradients = jax.value_and_grad(self.loss)(learning, params, batch, key)
         updates, moments = self.optimiser().update(gradients, moments, learning)
         learning = optax.apply_updates(learning, optax.tree.scale(rate, updates))
-        result = params | learning, moments, loss
-        everywhere = NamedSharding(Mesh(np.array(jax.devices()), ("batch",)), PartitionSpec())
-        return jax.lax.with_sharding_constraint(result, everywhere)
+        return params | learning, moments, loss

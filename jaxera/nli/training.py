@@ -23,6 +23,7 @@ from jaxera.nli.packing import row_width
 from jaxera.nli.pairs import LABELS, Pairs, read_splits
 from jaxera.nli.settings import SNLI, Preset, Settings, chosen, suited_defaults
 from jaxera.nli.tokens import Tokens
+from jaxera.nli.vocabulary import Vocabulary
 from jaxera.progress import say
 
 WHOLE = 0.999  # the share of training sequences that the rows must be wide enough for
@@ -63,8 +64,11 @@ def train(
     first_host = jax.process_index() == 0
     folder = Path(out) if out is not None and first_host else None
     require_same_on_all_hosts(identity)
+    vocabulary = Vocabulary(model.params, training_tokens(model, pairs))
+    run = Run(model, vocabulary, validation, folder, save_every, progress and first_host)
+    if run.progress:
+        say(plan(model, pairs, vocabulary.tokens, splits["train"].skipped + validation.skipped))
     with ExitStack() as stack:
-        run = Run(model, validation, folder, save_every, progress and first_host)
         opened = False
         try:
             if folder:
@@ -75,11 +79,7 @@ def train(
             if jax.process_count() > 1 and not broadcast_one_to_all(opened) and not first_host:
                 raise InputError(f"the first host could not use {out}; see its message")
         run.share()
-        if run.position.seen < settings.epochs * len(pairs):
-            tokens = training_tokens(model, pairs)
-            if run.progress:
-                say(plan(model, pairs, tokens, splits["train"].skipped + validation.skipped))
-            run.finish(Batches(tokens, pairs.labels, settings.batch_size, settings.seed))
+        run.finish(Batches(vocabulary.tokens, pairs.labels, settings.batch_size, settings.seed))
         return run.model
 
 

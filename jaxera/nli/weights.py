@@ -120,6 +120,9 @@ def read_weights(name: str, folder: Path, config: Config) -> Any:
             raise InputError(f"the weights of {name} are not BERT's: they lack {theirs}")
         tensor = tensors.pop(theirs)
         params[ours] = np.ascontiguousarray(tensor.T if "kernel" in ours else tensor, np.float32)
+    for query in [part for part in params if "/query/" in part]:  # one product in place of three
+        three = [params.pop(query.replace("query", part)) for part in ("query", "key", "value")]
+        params[query.replace("query", "query_key_value")] = np.concatenate(three, axis=-1)
     if params["words/embedding"].shape != (config.vocab_size, config.hidden_size):
         raise InputError(f"the weights of {name} do not have the sizes in its config.json")
     return unflatten_dict(params, sep="/")
