@@ -1,2 +1,3 @@
 from . import nli as nli
 from .errors import InputError as InputError
+from .derivatives import check_gradient as check_gradient

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -18,7 +19,10 @@ def preview(path: Path, separator: str) -> list[Row]:
     """The first lines, split leniently, since the separator may be the wrong one."""
     with path.open(encoding="utf-8-sig") as file:
         lines = list(islice(file, PREVIEW_ROWS))
-    return [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
+    rows: list[Row] = []
+    with suppress(csv.Error):  # under the wrong separator, a long line is one oversized cell
+        rows.extend(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+    return rows
 
 
 def delimited_rows(path: Path, separator: str) -> Iterator[Row]:

@@ -128,9 +128,11 @@ def find_header(rows: list[Row], names: set[str]) -> tuple[bool, int, int]:
     """
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows[:PREVIEW_ROWS]]
     wide = [place for place, count in enumerate(filled) if 2 * count > max(filled)]
-    named = [place for place in wide if names & set(map(fold, rows[place]))]
     if not wide:
         return False, 0, 0
+    # A row of data may hold the name too, but it fills no more cells than the header above it.
+    fuller = [place for place in wide[1:] if filled[place] > max(filled[:place])]
+    named = [place for place in [wide[0], *fuller] if names & set(map(fold, rows[place]))]
     place = (named or wide)[0]
     return bool(named), filled[place], place
 
