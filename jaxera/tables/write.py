@@ -12,12 +12,17 @@ NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 
 
 def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
-    """Write the columns, whole or not at all. Text that looks like a formula gets a leading '."""
+    """Write `csv_text`, whole or not at all."""
+    with atomic(Path(path)) as scratch:
+        scratch.write_bytes(csv_text(frame).encode())
+
+
+def csv_text(frame: pd.DataFrame) -> str:
+    """The columns, without the index. Text that looks like a formula gets a leading apostrophe."""
     frame = frame.rename(columns=as_text)
     for name in frame.select_dtypes(exclude=["number", "bool"]):
         frame[name] = frame[name].map(as_text)
-    with atomic(Path(path)) as scratch:
-        frame.to_csv(scratch, index=False, encoding="utf-8", lineterminator="\n")
+    return frame.to_csv(index=False, lineterminator="\n")
 
 
 def as_text(cell: object) -> object:
