@@ -28,6 +28,7 @@ class Encoded:
     inputs: np.ndarray  # float32 [row, input], NaN for a gap
     targets: np.ndarray  # int32 positions in `classes`, or float32 when there are none
     names: list[str]  # of the inputs
+    indicators: np.ndarray  # which inputs are the 0 or 1 of a category
     classes: list[str]
     notes: list[str]
 
@@ -66,9 +67,10 @@ class Encoder:
         if not blocks:
             raise InputError(f"no column is left to predict '{target}' from ({self.notes[-1]})")
         inputs, names = spread(blocks)
+        indicators = np.array([name not in blocks for name in names])
         if gaps := np.count_nonzero(np.isnan(inputs)):
             self.notes.append(f"missing numbers: {gaps:,}, filled with each seed's training mean")
-        return Encoded(inputs, targets, names, classes, self.notes)
+        return Encoded(inputs, targets, names, indicators, classes, self.notes)
 
     def __getitem__(self, name: str) -> pd.Series:
         return self.frame[name]

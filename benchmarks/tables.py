@@ -1,0 +1,95 @@
+"""Sweeps on tables beside scikit-learn's MLP, and the memory that a million rows take.
+
+python -m benchmarks.tables
+"""
+
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import tyro
+from joblib import Parallel, delayed
+from sklearn import datasets
+from sklearn.neural_network import MLPClassifier, MLPRegressor
+
+import jaxera
+
+HIDDEN, RATE = 64, 0.003
+# Whole epochs of each, since scikit-learn counts in epochs. Diabetes overfits after a few steps.
+STEPS = {"digits": 500, "diabetes": 60}
+
+
+def main(part: Literal["peers", "million"] = "peers", seeds: int = 100) -> None:
+    if part == "million":
+        return million_rows()
+    print("| Data | Trainer | Test score | Seconds |\n|---|---|--:|--:|")
+    for name in STEPS:
+        table = jaxera.Table(*getattr(datasets, f"load_{name}")(return_X_y=True))
+        splits = [jaxera.examples(table, range(seeds), split)[:2] for split in ("train", "test")]
+        for trainer, train in (("jaxera", with_jaxera), ("scikit-learn", with_scikit_learn)):
+            for call in ("first call", "second call"):
+                started = time.perf_counter()
+                scores = train(table, splits, STEPS[name])
+                seconds = time.perf_counter() - started
+                score = f"{scores.mean():.3f} ± {1.96 * scores.std(ddof=1) / seeds**0.5:.3f}"
+                print(f"| {name} | {trainer}, {call} | {score} | {seconds:.1f} |", flush=True)
+
+
+def with_jaxera(table: jaxera.Table, splits: Any, steps: int) -> np.ndarray:
+    seeds = len(splits[0][0])
+    model = jaxera.MLP(hidden=HIDDEN)
+    runs = jaxera.sweep(model, table, steps=steps, learning_rate=RATE, seeds=seeds, progress=False)
+    return runs["test_r2" if table.task == "regression" else "test_accuracy"].values
+
+
+def with_scikit_learn(table: jaxera.Table, splits: Any, steps: int) -> np.ndarray:
+    """The same float32 rows, already scaled, the same number of steps, and a process per core."""
+    rows = len(table.slots["train"])
+    batch_size = table.default_batch_size or rows
+    epochs = round(steps / -(-rows // batch_size))
+    kind = MLPRegressor if table.task == "regression" else MLPClassifier
+    options = {"learning_rate_init": RATE, "batch_size": batch_size, "alpha": 0}
+    options |= {"max_iter": epochs, "n_iter_no_change": epochs}
+    jobs = (
+        delayed(fit_and_score)(kind((HIDDEN,), random_state=seed, **options), *arrays)
+        for seed, arrays in enumerate(zip(*splits[0], *splits[1], strict=True))
+    )
+    return np.array(Parallel(n_jobs=-1)(jobs))
+
+
+def fit_and_score(model: Any, *arrays: np.ndarray) -> float:
+    with warnings.catch_warnings(action="ignore"):  # that it stopped at max_iter
+        return model.fit(*arrays[:2]).score(*arrays[2:])
+
+
+def million_rows(rows: int = 1_000_000) -> None:
+    """The whole command with its defaults, on 20 columns of numbers and two of categories."""
+    import pyarrow
+    from pyarrow import csv
+
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(rows, 20)).round(5)).add_prefix("x")
+    frame["colour"] = random.choice(["red", "green", "blue"], rows)
+    frame["region"] = random.choice([f"region {letter}" for letter in "abcdefghij"], rows)
+    frame["y"] = np.where(frame["x0"] * frame["x1"] + (frame["colour"] == "red") > 0, "yes", "no")
+    frame.loc[::50, "x2"] = np.nan
+    with tempfile.TemporaryDirectory() as folder:
+        csv.write_csv(pyarrow.table(frame), path := Path(folder, "table.csv"))
+        command = ["jaxera", "sweep", str(path), "--target", "y", "--out", f"{folder}/out"]
+        started = time.perf_counter()
+        subprocess.run([sys.executable, "-m", *command], check=True)
+        seconds, size = time.perf_counter() - started, path.stat().st_size
+    unit = 1 if sys.platform == "darwin" else 1024
+    peak = unit * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    print(f"{rows:,} rows ({size / 1e6:.0f} MB): {seconds:.0f} s, at most {peak / 1e9:.2f} GB")
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

@@ -1,0 +1,119 @@
+"""`jaxera sweep`"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from tyro.conf import Positional
+
+import jaxera
+from jaxera.errors import InputError, require_count
+from jaxera.progress import say
+
+SHOWN_SETTINGS = 20
+
+
+@dataclass(frozen=True)
+class Command:
+    """Train many networks on your own table, and rank their settings on validation rows."""
+
+    file: Positional[Path]
+    """A CSV, TSV, JSON Lines, Parquet or xlsx file with a header."""
+    target: str
+    """The column to predict."""
+    out: Path = Path("sweep")
+    """Where to save. The same command resumes, and more seeds train only the new ones."""
+    hidden: tuple[int, ...] = (16, 64)
+    """Units in each hidden layer; 0 is a linear model."""
+    depth: tuple[int, ...] = (1,)
+    """Hidden layers."""
+    learning_rate: tuple[float, ...] = (0.001, 0.01)
+    """Adam's rate."""
+    weight_decay: tuple[float, ...] = ()
+    """AdamW's decay; by default there is none."""
+    activation: tuple[Literal["relu", "tanh", "gelu", "silu"], ...] = ("relu",)
+    """The hidden layers' activation."""
+    steps: int = 500
+    """Optimiser steps for each model."""
+    batch_size: int | None = None
+    """Rows in each step. By default all of them, or 128 of more than 500 training rows."""
+    seeds: int = 20
+    """Models for each setting. Each seed has its own split and initial weights."""
+    first_seed: int = 0
+    """The seeds count up from this one."""
+    task: Literal["auto", "classification", "regression"] = "auto"
+    """By default, text and up to 20 different whole numbers are classes."""
+    categorical: tuple[str, ...] = ()
+    """Columns to read as categories, whatever they hold."""
+    drop: tuple[str, ...] = ()
+    """Columns to leave out."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, for a file that leaves it in doubt."""
+    validation: float = 0.15
+    """The share of rows that ranks the settings."""
+    test: float = 0.15
+    """The share of rows that scores them."""
+    implementation: Literal["auto", "xla", "triton"] = "auto"
+    """"triton" is the fused GPU kernel, which "auto" takes when the network fits it."""
+    precision: Literal["default", "highest"] = "default"
+    """Of matrix products. "default" is TF32 on recent NVIDIA GPUs."""
+
+    def run(self) -> None:
+        require_count("--seeds", self.seeds)
+        require_count("--first-seed", self.first_seed, least=0)
+        if not self.depth or not self.activation:
+            raise InputError("--depth and --activation each need at least one value")
+        import optax
+
+        options = "task", "categorical", "drop", "decimal", "validation", "test"
+        table = jaxera.Table(self.file, self.target, **{k: getattr(self, k) for k in options})
+        say(f"Read {self.file}: {table}")
+        runs = jaxera.sweep(
+            jaxera.MLP(depth=self.depth[0], activation=self.activation[0]),
+            table,
+            steps=self.steps,
+            seeds=range(self.first_seed, self.first_seed + self.seeds),
+            over=self.axes(),
+            batch_size=self.batch_size,
+            optimizer=optax.adamw if self.weight_decay else optax.adam,
+            implementation=self.implementation,
+            precision=self.precision,
+            out=self.out,
+        )
+        if is_first_host():
+            print(ranking(runs, "r2" if table.task == "regression" else "accuracy"), flush=True)
+            say(f"Report: {jaxera.write_report(self.out)}")
+
+    def axes(self) -> dict[str, Any]:
+        axes = {"hidden": self.hidden, "learning_rate": self.learning_rate}
+        extra = {"depth": self.depth, "activation": self.activation}
+        decay = {"weight_decay": self.weight_decay} if self.weight_decay else {}
+        return axes | {name: values for name, values in extra.items() if values[1:]} | decay
+
+
+def is_first_host() -> bool:
+    from jaxera.engine import hosts
+
+    return hosts.leads()
+
+
+def ranking(runs: Any, score: str) -> str:
+    """The order comes from validation rows alone; test scores are only shown beside it."""
+    ranked = jaxera.rank(runs)
+    tested = jaxera.rank(runs, f"test_{score}").loc[ranked.index]
+    table = ranked.index.to_frame().astype(str)
+    for title, rows in ((ranked.attrs["metric"], ranked), (f"test_{score}", tested)):
+        table[title] = [f"{r.mean:.4f} [{r.low:.4f}, {r.high:.4f}]" for r in rows.itertuples()]
+    if ranked["diverged"].any():
+        table["diverged"] = ranked["diverged"]
+    table["rank"] = [
+        f"{place}{' *'[tied]}" for place, tied in enumerate(ranked["tied"].tolist(), 1)
+    ]
+    return "\n".join(
+        [
+            table.head(SHOWN_SETTINGS).to_string(index=False),
+            *[f"and {len(table) - SHOWN_SETTINGS:,} more"] * (len(table) > SHOWN_SETTINGS),
+            f"Means of {runs.sizes['seed']:,} seeds, with 95% intervals. "
+            "* is the best on validation rows, or not surely behind it.",
+        ]
+    )
