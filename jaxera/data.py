@@ -10,7 +10,7 @@ import numpy as np
 import optax
 
 from jaxera.errors import InputError, require_count, require_number
-from jaxera.models import apply
+from jaxera.models import MLP, apply
 
 
 class Split(NamedTuple):
@@ -85,7 +85,9 @@ class Data:
                 f"the model gives {outputs.shape[1]} outputs for each example, "
                 f"but {type(self).__name__} needs {self.outputs}"
             )
-        return outputs, targets.reshape(outputs.shape if self.task == "regression" else len(outputs))
+        return outputs, targets.reshape(
+            outputs.shape if self.task == "regression" else len(outputs)
+        )
 
 
 @jax.custom_jvp
@@ -116,9 +118,10 @@ class Rings(Data):
     points: int = 300
     noise: float = 0.2
     test_points: int = 1000
+    offset: float = 0.0  # of the outer ring's centre
 
     task = "binary"
-    traced = ("noise",)
+    traced = ("noise", "offset")
     size_field = "points"
 
     def __post_init__(self) -> None:
@@ -132,7 +135,9 @@ class Rings(Data):
         labels = jnp.arange(count) % 2
         radius = 1 + labels + self.noise * jnp.sqrt(2) * jax.lax.erf_inv(2 * spread - 1)
         angle = 2 * jnp.pi * turn
-        points = radius[:, None] * jnp.stack([jnp.cos(angle), jnp.sin(angle)], 1)
+        points = jnp.stack(
+            [radius * jnp.cos(angle) + self.offset * labels, radius * jnp.sin(angle)], 1
+        )
         return train_and_test((points, labels), self.test_points)
 
 
@@ -185,8 +190,27 @@ class Sentences(Data):
         first, choices = jnp.asarray(np.array([[3, 2], [0, 3], [0, 5]]))[verb].T
         noun = first + (choices * draws[:, 2]).astype(int)
         tokens = jnp.stack([animal, 5 + verb, noun, jnp.full_like(noun, 8)], 1)
-        return {"train": (tokens[:, :-1].ravel(), tokens[:, 1:].ravel())}
+        words, following = tokens[:, :-1].ravel(), tokens[:, 1:].ravel()
+        counts = jnp.zeros((len(self.words), len(self.tokens))).at[words, following].add(1)
+        surprisal = -jnp.log(counts / counts.sum(1, keepdims=True))[words, following]
+        return {"train": (words, following, surprisal)}
 
     def batch(self, rows: Any, context: None) -> Any:
-        words, following = rows
-        return jax.nn.one_hot(words, len(self.words)), following
+        words, following, surprisal = rows
+        return jax.nn.one_hot(words, len(self.words)), following, surprisal
+
+    def metrics(self, model: Any, variables: Any, batch: Any, key: None) -> dict[str, jax.Array]:
+        """The loss of the corpus's own frequencies, and how well an MLP's first layer groups."""
+        scores = {"best_loss": batch[2]}
+        if isinstance(model, MLP):
+            rate = self.neighbour_rate(variables["params"]["layer_0"]["kernel"])
+            scores["neighbour_rate"] = jnp.full_like(batch[2], rate)
+        return scores
+
+    def neighbour_rate(self, embeddings: jax.Array) -> jax.Array:
+        """The share of words whose nearest neighbour by cosine is of the same category."""
+        unit = embeddings / jnp.linalg.norm(embeddings, axis=1, keepdims=True)
+        cosines = jnp.matmul(unit, unit.T, precision="highest")
+        nearest = jnp.fill_diagonal(cosines, -2, inplace=False).argmax(1)
+        category = jnp.asarray(np.unique(self.categories, return_inverse=True)[1])
+        return jnp.mean(category[nearest] == category)

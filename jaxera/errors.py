@@ -1,6 +1,7 @@
 """The error for a user's mistake, and the commonest checks that raise it."""
 
 import math
+from collections.abc import Collection
 from numbers import Integral, Real
 
 
@@ -19,3 +20,8 @@ def require_number(name: str, value: object, least: float = 0, most: float = mat
     if not isinstance(value, Real) or not math.isfinite(value) or not least <= float(value) <= most:
         bounds = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
         raise InputError(f"{name} must be a finite number {bounds}, not {value!r}")
+
+
+def require_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise InputError(f"unknown {name} {value!r}; choose from {', '.join(choices)}")

@@ -9,7 +9,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from jaxera.errors import InputError, require_count, require_number
+from jaxera.errors import require_choice, require_count, require_number
 
 # Each maps 0 to 0, so a unit whose weights are all zero gets no gradient and stays out of the way.
 ACTIVATIONS: dict[str, Callable[[jax.Array], jax.Array]] = {
@@ -39,10 +39,7 @@ class MLP(nn.Module):
         require_count("hidden", self.hidden, least=0, most=2**20)
         require_count("depth", self.depth, least=0, most=256)
         require_number("init_scale", self.init_scale)
-        if self.activation not in ACTIVATIONS:
-            raise InputError(
-                f"unknown activation {self.activation!r}; choose from {', '.join(ACTIVATIONS)}"
-            )
+        require_choice("activation", self.activation, ACTIVATIONS)
         super().__post_init__()
 
     def sizes(self, features: int, units: Any = None) -> list[Any]:

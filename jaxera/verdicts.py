@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import numpy as np
@@ -9,7 +10,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 from scipy import special
 
-from jaxera.errors import InputError
+from jaxera.errors import InputError, require_choice
 
 FEWEST_SEEDS = 5
 Z = float(special.ndtri(0.975))
@@ -56,6 +57,7 @@ def check_mean(
     above: float | None = None,
     below: float | None = None,
     shared_variance: float = 0.0,
+    error_rate: float = 0.05,
 ) -> Check:
     """Judge the mean of one value per seed, by Student's t.
 
@@ -67,7 +69,7 @@ def check_mean(
     """
     values = per_seed(values)
     finite = values[np.isfinite(values)]
-    estimate, low, high = mean_interval(finite, shared_variance=shared_variance)
+    estimate, low, high = mean_interval(finite, error_rate, shared_variance)
     verdict = judge(low, high, above, below, len(values))
     diverged = len(values) - len(finite)
     needed = None
@@ -123,8 +125,7 @@ def compare(
     `within` states that the two are the same, to that margin.
     """
     for runs in (first, second):
-        if metric not in runs:
-            raise InputError(f"unknown metric {metric!r}; choose from {', '.join(metrics_of(runs))}")
+        require_choice("metric", metric, [str(name) for name in runs])
     if set(first["seed"].values.flat) != set(second["seed"].values.flat):
         raise InputError("a paired comparison needs the same seeds on both sides")
     if within is not None:
@@ -133,6 +134,19 @@ def compare(
         above = 0
     statement = statement or f"The difference in {metric} is {bounds_text(above, below)}"
     return check_mean(statement, first[metric] - second[metric], above=above, below=below)
+
+
+def summarise(checks: Iterable[Check]) -> dict[str, Any]:
+    """The content of summary.json, in which a number that does not exist is null."""
+
+    def entry(check: Check) -> dict[str, Any]:
+        estimate, *interval = (
+            x if math.isfinite(x) else None for x in (check.estimate, *check.interval)
+        )
+        fields = {name: value for name, value in vars(check).items() if name != "values"}
+        return {"claim": check.claim} | fields | {"estimate": estimate, "interval": interval}
+
+    return {"checks": [entry(check) for check in checks]}
 
 
 def metrics_of(runs: xr.Dataset) -> list[str]:

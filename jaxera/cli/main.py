@@ -29,12 +29,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     name = choose_command(words)
     import tyro
 
-    module = import_module(f"jaxera.cli.{name.replace(' ', '_')}")
-    command = tyro.cli(module.Command, args=words[len(name.split()) :], prog=f"jaxera {name}")
     use_compile_cache()
+    module = import_module(f"jaxera.cli.{name.replace(' ', '_')}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's Ctrl-C
     try:
-        command.run()
+        tyro.cli(module.Command, args=words[len(name.split()) :], prog=f"jaxera {name}").run()
     except (InputError, OSError) as error:
         sys.exit(f"jaxera: {error}")
     except KeyboardInterrupt:

@@ -14,7 +14,10 @@ from typing import Any
 import jax
 import numpy as np
 
-LIBRARIES = (*(sysconfig.get_path(part) for part in ("stdlib", "purelib")), Path(__file__).parents[1])
+LIBRARIES = (
+    *(sysconfig.get_path(part) for part in ("stdlib", "purelib")),
+    Path(__file__).parents[1],
+)
 
 
 def describe(value: Any, within: tuple[int, ...] = ()) -> Any:

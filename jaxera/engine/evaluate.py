@@ -60,7 +60,9 @@ def tiled_means(
     final: jax.Array,
     sample_key: jax.Array | None,
 ) -> Scores:
-    scored = count if sample_key is None else jnp.where(final, count, jnp.minimum(count, CURVE_ROWS))
+    scored = (
+        count if sample_key is None else jnp.where(final, count, jnp.minimum(count, CURVE_ROWS))
+    )
 
     def add_tile(tile: jax.Array, totals: Scores) -> Scores:
         rows = slots = tile * TILE + jnp.arange(TILE)

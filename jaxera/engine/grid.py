@@ -50,6 +50,17 @@ def read_seeds(seeds: int | Iterable[int], name: str = "seeds") -> np.ndarray:
     return np.sort(chosen).astype(np.int64)
 
 
+def read_stops(steps: int, record: int | Iterable[int]) -> list[int]:
+    """The steps at which members are scored, always with the first and the last."""
+    require_count("steps", steps)
+    if not isinstance(record, Iterable):
+        require_count("record", record, most=100_000)
+        record = np.linspace(0, steps, record + 1).round().astype(int)
+    for step in (listed := list(record)):
+        require_count("a recorded step", step, least=0, most=steps)
+    return sorted({0, int(steps), *map(int, listed)})
+
+
 def read_axes(over: Mapping[str, Any]) -> Axes:
     axes = {name: label_values(name, values) for name, values in over.items()}
     require_count("the number of settings", math.prod(map(len, axes.values())), most=MOST_SETTINGS)
@@ -118,7 +129,9 @@ def find_owner(axis: str, known: Mapping[str, Sequence[str]]) -> tuple[str, str]
         choices = " or ".join(f"'{part}.{field}'" for part, field in owners)
         raise InputError(f"the axis {axis!r} is ambiguous; write {choices}")
     if axis in ("seed", "step"):
-        raise InputError(f"{axis!r} names a dimension of the results; write '{'.'.join(owners[0])}'")
+        raise InputError(
+            f"{axis!r} names a dimension of the results; write '{'.'.join(owners[0])}'"
+        )
     return owners[0]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import optax
 
 from jaxera.data import Data
-from jaxera.engine.describe import describe, digest, fields_of
+from jaxera.engine.describe import describe, digest, fields_of, own
 from jaxera.engine.grid import Setting
 from jaxera.engine.member import Recipe, Settings, draw_splits, length, with_fields
 from jaxera.models import MLP
@@ -28,9 +28,15 @@ class Group:
     shared: dict[str, Any]  # the data's arrays
     indices: np.ndarray  # of its settings in the grid
     settings: Settings  # their traced values, stacked in that order; the seeds are placeholders
+    initial: Any = None  # the shapes of one member's variables, if they are given and not drawn
+
+    def shapes(self) -> tuple[dict[str, Any], Settings]:
+        """Of the shared data, and of one member's settings."""
+        one = jax.tree.map(lambda values: values[0], self.settings)._replace(variables=self.initial)
+        return jax.tree.map(shape_of, (self.shared, one))
 
 
-def form_groups(grid: Sequence[Setting], precision: str, chunk: int, pad: bool) -> list[Group]:
+def form_groups(grid: Sequence[Setting], precision: str, chunk: int, initial: Any) -> list[Group]:
     buckets = defaultdict(list)
     counts: dict[str, int] = {}
     for index, setting in enumerate(grid):
@@ -41,13 +47,11 @@ def form_groups(grid: Sequence[Setting], precision: str, chunk: int, pad: bool) 
         count = counts[identity]
         if setting.batch_size is not None and setting.batch_size >= count:
             setting = dataclasses.replace(setting, batch_size=None)
-        fixed, traced = separate(dataclasses.replace(setting, data=data), count, pad)
+        fixed, traced = separate(dataclasses.replace(setting, data=data), count, initial is None)
         key = (digest(describe(fixed)), *map(id, jax.tree.leaves(arrays)))
         buckets[key].append((index, fixed, traced, arrays))
-    return [
-        form_group(*zip(*entries, strict=True), precision=precision, chunk=chunk)
-        for entries in buckets.values()
-    ]
+    initial = jax.tree.map(lambda stacked: shape_of(stacked[0]), initial)
+    return [form_group(entries, precision, chunk, initial) for entries in buckets.values()]
 
 
 def is_plain(setting: Setting | Recipe) -> bool:
@@ -63,7 +67,8 @@ def separate(setting: Setting, count: int, pad: bool) -> tuple[Setting, Settings
     rates = {
         name: np.asarray(value, float)
         for name, value in setting.hyperparameters.items()
-        if isinstance(value, float | np.floating) or (name == "learning_rate" and np.isscalar(value))
+        if isinstance(value, float | np.floating)
+        or (name == "learning_rate" and np.isscalar(value))
     }
     model_values = {name: getattr(model, name) for name in getattr(model, "traced", ())}
     data_values = {name: getattr(data, name) for name in data.traced}
@@ -71,11 +76,13 @@ def separate(setting: Setting, count: int, pad: bool) -> tuple[Setting, Settings
     data = with_fields(data, dict.fromkeys(data_values, 0))
 
     units = None
-    paddable = is_plain(setting) and setting.metrics is None and setting.optimizer in ELEMENTWISE
+    # A user's metric might read the weights, and would then count the padding.
+    built_in_metrics = setting.metrics is None and not own(type(data).metrics)
+    paddable = is_plain(setting) and built_in_metrics and setting.optimizer in ELEMENTWISE
     if pad and paddable and isinstance(model, MLP) and model.hidden and model.depth:
         units = model.hidden
         model = model.clone(hidden=bucket(units, SMALLEST_WIDTH_BUCKET))
-    if data.size_field and setting.loss is None and setting.metrics is None:
+    if data.size_field and setting.loss is None and built_in_metrics and not own(type(data).loss):
         if setting.batch_size is not None:  # a step costs the same whatever the size
             data = with_fields(data, {data.size_field: 0})
         elif is_plain(setting):
@@ -86,15 +93,9 @@ def separate(setting: Setting, count: int, pad: bool) -> tuple[Setting, Settings
     return fixed, Settings(np.uint32(0), count, units, rates, model_values, data_values)  # type: ignore[arg-type]
 
 
-def form_group(
-    indices: Sequence[int],
-    fixed: Sequence[Setting],
-    traced: Sequence[Settings],
-    arrays: Sequence[dict[str, Any]],
-    precision: str,
-    chunk: int,
-) -> Group:
+def form_group(entries: Sequence[Any], precision: str, chunk: int, initial: Any) -> Group:
     """Pad only as far as the group's largest member needs."""
+    indices, fixed, traced, arrays = zip(*entries, strict=True)
     settings = jax.tree.map(lambda *values: np.array(values), *traced)
     parts = fields_of(fixed[0])
     parts["options"] = parts.pop("hyperparameters")
@@ -103,7 +104,11 @@ def form_group(
     if (field := parts["data"].size_field) and getattr(parts["data"], field) <= 0:
         parts["data"] = with_fields(parts["data"], {field: int(settings.count.max())})
     recipe = Recipe(digest(describe(parts)), **parts, precision=precision, chunk=chunk)
-    return Group(recipe, arrays[0], np.array(indices), settings)
+    return Group(recipe, arrays[0], np.array(indices), settings, initial)
+
+
+def shape_of(value: Any) -> jax.ShapeDtypeStruct:
+    return jax.ShapeDtypeStruct(value.shape, jax.dtypes.canonicalize_dtype(value.dtype))
 
 
 def bucket(size: int, smallest: int) -> int:

@@ -169,7 +169,9 @@ def draw_splits(data: Data, key: jax.Array) -> dict[str, Split]:
     drawn = data.splits(key)
     if "train" not in drawn:
         raise InputError(f"{type(data).__name__}.splits must return a dict with a 'train' split")
-    splits = {name: rows if isinstance(rows, Split) else Split(rows) for name, rows in drawn.items()}
+    splits = {
+        name: rows if isinstance(rows, Split) else Split(rows) for name, rows in drawn.items()
+    }
     for name, split in splits.items():
         lengths = {jnp.shape(leaf)[:1] for leaf in jax.tree.leaves(split.rows)}
         if len(lengths) != 1 or lengths & {(), (0,)}:

@@ -1,0 +1,112 @@
+"""Linear layers collapse into one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import jaxera
+from jaxera.claims.claim import Claim, Sweep, check_settings, frames
+
+if TYPE_CHECKING:
+    from xarray import Dataset
+
+
+@dataclass(frozen=True)
+class Depth(Claim):
+    """One linear layer, a stack of them, and the same stack with ReLU, on two rings."""
+
+    hidden: int = 8
+    layers: int = 5
+    points: int = 300
+    noise: float = 0.2
+    offset: float = 0.0
+    """How far the outer ring is moved aside. Beyond about 4, a line separates the rings."""
+    learning_rate: float = 0.03
+    steps: int = 400
+    snapshots: int = 64
+    """How many of the first seeds the report may pick its examples from."""
+    same_margin: float = 0.01
+    relu_gain: float = 0.4
+    collapse_error: float = 1e-4
+
+    statement = "Linear layers collapse into one."
+    why = (
+        "A product of matrices is a matrix, so a stack of linear layers computes nothing that one "
+        "layer cannot. Only a non-linearity between the layers keeps them from merging."
+    )
+
+    def __post_init__(self) -> None:
+        check_settings(self)
+
+    def method(self) -> str:
+        return (
+            f"On {self.points:,} points of the two rings, each seed trains one linear layer, "
+            f"{self.layers} linear layers of width {self.hidden}, and the same layers with ReLU "
+            f"between them, for {self.steps:,} full-batch Adam steps at rate "
+            f"{self.learning_rate:g}. The trained linear stack is then multiplied out."
+        )
+
+    def run(self, sweep: Sweep) -> Dataset:
+        data = jaxera.Rings(points=self.points, noise=self.noise, offset=self.offset)
+        deep = jaxera.MLP(hidden=self.hidden, depth=self.layers - 1, activation="none")
+        models = {
+            "linear": jaxera.MLP(hidden=0),
+            "deep_linear": deep,
+            "deep_relu": deep.clone(activation="relu"),
+        }
+        runs = sweep(
+            deep,
+            data,
+            over={"model": models},
+            steps=self.steps,
+            learning_rate=self.learning_rate,
+            record=frames(self.steps),
+            snapshots=self.snapshots,
+            keep="all",
+        )
+        stacks = jaxera.variables(runs, model="deep_linear")
+        points, _ = jaxera.examples(data, runs["seed"].values)
+        errors = runs["seed"].copy(data=collapse_errors(deep, stacks, points))
+        runs["collapse_error"] = errors.where(runs["model"] == "deep_linear")
+        return jaxera.showcase(runs, data, runs["test_accuracy"])
+
+    def checks(self, runs: Dataset) -> Iterator[jaxera.Check]:
+        linear, deep, relu = (runs.sel(model=name) for name in runs["model"].values)
+        yield jaxera.compare(
+            deep,
+            linear,
+            "test_accuracy",
+            within=self.same_margin,
+            statement=f"{self.layers} linear layers and one differ in test accuracy by less than "
+            f"{self.same_margin:g}",
+        )
+        yield jaxera.compare(
+            relu,
+            deep,
+            "test_accuracy",
+            above=self.relu_gain,
+            statement=f"ReLU between the layers adds at least {self.relu_gain:g} to test accuracy",
+        )
+        yield jaxera.check_mean(
+            f"One matrix and a bias reproduce the linear stack's logits to {self.collapse_error:g}",
+            deep["collapse_error"],
+            below=self.collapse_error,
+        )
+
+
+def collapse_errors(model: Any, stacks: Any, points: Any) -> Any:
+    """For each seed, the worst distance between the network's logits and the single layer's."""
+    import jax
+
+    def worst_error(seed: tuple[Any, Any]) -> jax.Array:
+        variables, inputs = seed
+        first, *rest = (variables["params"][f"layer_{i}"] for i in range(model.depth + 1))
+        matrix, bias = first["kernel"], first["bias"]
+        for layer in rest:
+            matrix, bias = matrix @ layer["kernel"], bias @ layer["kernel"] + layer["bias"]
+        return abs(inputs @ matrix + bias[None] - model.apply(variables, inputs)).max()
+
+    with jax.default_matmul_precision("highest"):
+        return jax.device_get(jax.lax.map(worst_error, (stacks, points)))

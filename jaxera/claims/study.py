@@ -1,0 +1,114 @@
+"""What testing some claims found, and how it is saved."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from jaxera.engine.results import to_table
+from jaxera.errors import InputError
+from jaxera.files import atomic, read_json, read_manifest, write_json
+from jaxera.tables import write_csv
+from jaxera.verdicts import Check, summarise
+
+PROVENANCE = ("implementation", "device", "precision", "versions")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One claim with its evidence. It holds no code, so it opens without the claim's."""
+
+    name: str
+    statement: str
+    why: str
+    method: str
+    checks: list[Check]
+    results: xr.Dataset | None
+    command: str  # that reproduces it
+    scope: str = ""  # what the verdicts hold for, where that needs saying
+
+
+@dataclass(frozen=True)
+class Study:
+    findings: list[Finding]
+
+    @property
+    def checks(self) -> list[Check]:
+        return [check for finding in self.findings for check in finding.checks]
+
+    def __getitem__(self, name: str) -> Finding:
+        return {finding.name: finding for finding in self.findings}[name]
+
+    def table(self) -> pd.DataFrame:
+        """One row for each check."""
+        rows = [(c.claim, c.statement, c.estimate, *c.interval, c.verdict) for c in self.checks]
+        return pd.DataFrame(rows, columns=["claim", "check", "estimate", "low", "high", "verdict"])
+
+    def __repr__(self) -> str:
+        lines = []
+        for finding in self.findings:
+            lines += [f"{finding.name}: {finding.statement}"]
+            lines += [f"  ({finding.scope})"] if finding.scope else []
+            lines += [f"  {c.verdict:9}  {c.statement}: {c.evidence}" for c in finding.checks]
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        with pd.option_context("display.max_colwidth", None):
+            return self.table().to_html(index=False, float_format="{:.4g}".format)
+
+
+def save_study(study: Study, folder: Path) -> None:
+    """Write into a folder that the caller owns."""
+    summary = summarise(study.checks)
+    entries = []
+    for finding in study.findings:
+        entry: dict[str, Any] = {**vars(finding), "results": None}
+        entry["checks"] = [
+            saved | {"values": np.where(np.isfinite(check.values), check.values, None).tolist()}  # type: ignore[call-overload]
+            for saved, check in zip(
+                summarise(finding.checks)["checks"], finding.checks, strict=True
+            )
+        ]
+        if finding.results is not None:
+            with atomic(path := folder / f"{finding.name}.nc") as scratch:
+                # In memory first: HDF5 does not survive a full disk.
+                scratch.write_bytes(finding.results.to_netcdf(engine="h5netcdf"))
+            entry["results"] = checksum(path)
+            if not (table := to_table(finding.results)).empty:
+                write_csv(table, folder / f"{finding.name}.csv")
+            about = {k: v for k, v in finding.results.attrs.items() if k in PROVENANCE}
+            summary.setdefault("runs", {})[finding.name] = about
+        entries.append(entry)
+    write_json(folder / "study.json", {"findings": entries}, indent=None)
+    write_json(folder / "summary.json", summary)
+
+
+def load_study(folder: Path) -> Study:
+    read_manifest(folder, "study")
+    if not (folder / "study.json").exists():
+        raise InputError(f"{folder} is unfinished; run its command again to go on")
+    findings = []
+    for entry in read_json(folder / "study.json")["findings"]:
+        results = None
+        if entry["results"]:
+            if checksum(path := folder / f"{entry['name']}.nc") != entry["results"]:
+                raise InputError(f"{path} is damaged; the same command writes it again")
+            results = xr.load_dataset(path, engine="h5netcdf")
+        checks = [load_check(check) for check in entry["checks"]]
+        findings.append(Finding(**entry | {"checks": checks, "results": results}))
+    return Study(findings)
+
+
+def load_check(entry: dict[str, Any]) -> Check:
+    estimate, *interval = np.array([entry["estimate"], *entry["interval"]], float).tolist()
+    numbers = {"estimate": estimate, "interval": tuple(interval)}
+    return Check(**entry | numbers | {"values": np.array(entry["values"], float)})
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,51 @@
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Literal
+
+import tyro
+
+import jaxera
+from jaxera.claims import SMALL_CLAIMS, Activations, Depth, Embeddings, Generalisation
+from jaxera.cli.hosts import join_hosts, seed_range
+from jaxera.errors import require_choice
+
+
+@dataclass(frozen=True)
+class Command:
+    """Test the four small-network claims on many seeds, and print a verdict for each check."""
+
+    names: Annotated[
+        tyro.conf.Positional[tuple[str, ...]], tyro.conf.arg(metavar="[NAME ...]")
+    ] = ()
+    """Any of activations, depth, embeddings and generalisation. The default is all four."""
+    seeds: int = 256
+    first_seed: int = 0
+    out: Path | None = None
+    """Where to save, and to resume from. The default is a folder in results/."""
+    implementation: Literal["auto", "xla", "triton"] = "auto"
+    """triton is the fused GPU kernel."""
+    precision: Literal["default", "highest"] = "default"
+    """Of matrix products. The default is TF32 on recent NVIDIA GPUs."""
+    distributed: bool = False
+    """Share the work with the other processes of this cluster job."""
+    activations: Activations = field(default_factory=Activations)
+    depth: Depth = field(default_factory=Depth)
+    embeddings: Embeddings = field(default_factory=Embeddings)
+    generalisation: Generalisation = field(default_factory=Generalisation)
+
+    def run(self) -> None:
+        for name in self.names:
+            require_choice("claim", name, SMALL_CLAIMS)
+        seeds = seed_range(self.seeds, self.first_seed)
+        if self.distributed:
+            join_hosts()
+        title = "-".join(self.names) or "claims"
+        out = self.out or Path("results", f"{title}-seeds-{seeds[0]}-{seeds[-1]}")
+        study = jaxera.verify(
+            *(getattr(self, name) for name in self.names or SMALL_CLAIMS),
+            seeds=seeds,
+            out=out,
+            implementation=self.implementation,
+            precision=self.precision,
+        )
+        print(study, f"Report: {out / 'report.html'}", sep="\n\n")

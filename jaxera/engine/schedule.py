@@ -1,0 +1,98 @@
+"""Cuts the members that are still to train into blocks, and spreads those over the workers."""
+
+import json
+import queue
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxera.engine.blocks import Block, Job, train_block
+from jaxera.engine.groups import Group
+from jaxera.engine.programs import Plan, Programs, compile_programs
+from jaxera.engine.results import Record
+from jaxera.progress import progress_bar
+
+
+def cut_blocks(
+    groups: Sequence[Group], plans: Sequence[Plan], seeds: np.ndarray, done: Sequence[Record]
+) -> list[Block]:
+    pending = np.ones((sum(len(group.indices) for group in groups), len(seeds)), bool)
+    for record in done:
+        pending[record["setting"], np.searchsorted(seeds, record["seed"])] = False
+    blocks = []
+    for group, plan in zip(groups, plans, strict=True):
+        rows, columns = np.nonzero(pending[group.indices])
+        for first in range(0, len(rows), plan.size):
+            part = slice(first, first + plan.size)
+            blocks.append(Block(group, plan, group.indices[rows[part]], seeds[columns[part]]))
+    return blocks
+
+
+def train_blocks(
+    blocks: Sequence[Block], job: Job, devices: list[Any], title: str | None
+) -> list[Record]:
+    """Each worker takes the next block as it comes free. An error or Ctrl-C stops them all."""
+    idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    for device in devices:
+        idle.put(device)
+    stop, x64 = threading.Event(), jax.config.jax_enable_x64
+
+    def work(block: Block, on: dict[Any, tuple[Programs, Any]]) -> Record | None:
+        device = idle.get()
+        try:
+            with jax.enable_x64(x64):  # the caller's context does not reach this thread
+                record = train_block(block, job, *on[device], stop, report)
+            if record:
+                record["origin"] = origin(block.plan, block.group.recipe.precision, device)
+                job.store.write_block(block.name, record)
+            return record
+        finally:
+            idle.put(device)
+
+    total = job.stops[-1] * sum(len(block.seeds) for block in blocks)
+    pool = ThreadPoolExecutor(len(devices))
+    with progress_bar(title or "", total, show=bool(title and total)) as report:
+        try:
+            futures: list[Future[Record | None]] = []
+            copies: dict[tuple[int, Any], jax.Array] = {}
+            for index, block in enumerate(blocks):
+                if index == 0 or block.group is not blocks[index - 1].group:
+                    on = {device: prepare(block, device, copies) for device in set(devices)}
+                futures.append(pool.submit(work, block, on))
+            return [record for future in as_completed(futures) if (record := future.result())]
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)
+
+
+def prepare(block: Block, device: Any, copies: dict[Any, jax.Array]) -> tuple[Programs, Any]:
+    """A group's programs and data on one device. Groups that share an array share its copy."""
+
+    def place(array: Any) -> jax.Array:
+        if (id(array), device) not in copies:
+            copies[id(array), device] = jax.device_put(array, device)
+        return copies[id(array), device]
+
+    shared = jax.tree.map(place, block.group.shared)
+    return compile_programs(block.group, block.plan, device), shared
+
+
+def await_blocks(blocks: Sequence[Block], job: Job) -> None:
+    """Wait for other hosts' blocks. If one of them dies, `jax.distributed` ends this process."""
+    for block in blocks:
+        while not job.store.has_block(block.name):
+            time.sleep(0.1)
+
+
+@cache
+def origin(plan: Plan, precision: str, device: Any) -> np.ndarray:
+    versions = " ".join(f"{name}=={version(name)}" for name in ("jaxera", "jax", "flax", "optax"))
+    facts = {"implementation": plan.implementation, "device": device.device_kind}
+    return np.array(json.dumps(facts | {"precision": precision, "versions": versions}))

@@ -1,0 +1,105 @@
+"""How many members to train at once, and whether the sweep fits at all."""
+
+import math
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import jax.extend
+import numpy as np
+import psutil
+
+from jaxera.engine import kernel
+from jaxera.engine.groups import Group
+from jaxera.engine.member import advance, start
+from jaxera.engine.programs import Plan
+from jaxera.errors import InputError
+
+CPU_LANES = 4
+CPU_BLOCK = 32  # enough work in each call to hide Python's share
+CPU_LIGHT_STEP = 16 * 2**20  # bytes of intermediate values; above this a member runs alone
+ACCELERATOR_BLOCK = 16_384
+
+
+def cores() -> int:
+    """Those that this process may use, which under a scheduler is not all that the machine has."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def workers() -> list[Any]:
+    """The device of each thread that trains blocks: one for each core, or for each accelerator."""
+    devices = jax.local_devices()
+    count = max(len(devices), cores() if devices[0].platform == "cpu" else 0)
+    return [devices[index % len(devices)] for index in range(count)]
+
+
+def plan_blocks(group: Group, members: int, implementation: str, devices: list[Any]) -> Plan:
+    on_cpu = devices[0].platform == "cpu"
+    shared, resident, steps = footprint(group)
+    if implementation == "triton":
+        steps.append(kernel.working_bytes(group))
+    budget = free_memory(devices[0]) - shared
+    # Only a lower bound may refuse a sweep; the sum is an upper one, since XLA reuses buffers.
+    least, most = resident + max(steps), resident + sum(steps)
+    share = math.ceil(members / (len(devices) * jax.process_count()))
+    threads = min(len(devices), members) if on_cpu else 1
+    if least * threads > budget:
+        raise InputError(
+            f"training needs at least {gigabytes(shared + least * threads)} of memory, and "
+            f"{gigabytes(budget + shared)} is free; use a smaller model, batch_size or data set"
+        )
+    fitting = max(1, int(0.5 * budget / threads / most))
+    if not on_cpu:
+        blocks = math.ceil(share / min(fitting, ACCELERATOR_BLOCK))
+        return Plan(implementation, *[math.ceil(share / blocks)] * 2)
+    if members < CPU_LANES or sum(steps) > CPU_LIGHT_STEP or fitting < CPU_LANES:
+        return Plan(implementation, 1, 1)
+    # Powers of two let runs of different lengths share a compilation. Four or more blocks for each
+    # thread keep the unused end of the last one small.
+    size = 2 ** int(math.log2(max(CPU_LANES, min(CPU_BLOCK, fitting, share / 4))))
+    return Plan(implementation, size, CPU_LANES)
+
+
+def footprint(group: Group) -> tuple[int, int, list[int]]:
+    """Bytes of the shared data, of a member at rest, and of each value that its step computes."""
+    shared, settings = group.shapes()
+    with jax.default_matmul_precision(group.recipe.precision):
+        starting = start.trace(group.recipe, shared, settings)
+        member, state = starting.out_info
+        stepping = advance.trace(group.recipe, shared, member, state, np.int32(0))
+    resident = bytes_of(member) + 2 * bytes_of(state)
+    return bytes_of(shared), resident, list(computed_bytes(stepping.jaxpr.jaxpr))
+
+
+def computed_bytes(jaxpr: Any) -> Iterator[int]:
+    for equation in jaxpr.eqns:
+        inner = list(jax.extend.core.jaxprs_in_params(equation.params))
+        for nested in inner:
+            yield from computed_bytes(nested)
+        if not inner:
+            yield bytes_of([variable.aval for variable in equation.outvars])
+
+
+def require_room_for_results(members: int, records: int, weights: int) -> None:
+    needed = 2 * 4 * (members * records * 6 + weights)  # blocks, then the joined arrays
+    if needed > (free := psutil.virtual_memory().available):
+        raise InputError(
+            f"the results of {members:,} models need about {gigabytes(needed)} of memory, and "
+            f"{gigabytes(free)} is free; lower seeds, record, keep or snapshots"
+        )
+
+
+def free_memory(device: Any) -> int:
+    if statistics := device.memory_stats():
+        return statistics["bytes_limit"] - statistics["bytes_in_use"]
+    return psutil.virtual_memory().available
+
+
+def bytes_of(tree: Any) -> int:
+    arrays = [leaf for leaf in jax.tree.leaves(tree) if hasattr(leaf, "shape")]
+    return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in arrays)
+
+
+def gigabytes(count: float) -> str:
+    return f"{count / 1e9:,.1f} GB"
