@@ -1,0 +1,1 @@
+"""Saved results in; figures and one HTML page out. Nothing here trains."""

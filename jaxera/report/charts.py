@@ -1,0 +1,81 @@
+"""The kinds of chart that several sections draw."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+
+from jaxera.report.style import INK, SEQUENTIAL, log_ticks, short
+from jaxera.verdicts import mean_interval, per_seed
+
+
+def estimate(values: xr.DataArray) -> tuple[float, float, float]:
+    """The mean over the seeds that did not diverge, and its 95% interval."""
+    numbers = per_seed(values)
+    return mean_interval(numbers[np.isfinite(numbers)])
+
+
+def band(ax: Axes, curves: xr.DataArray, colour: str, label: str, **line: Any) -> None:
+    """The median against `step`, in a band that holds the middle 80% of the other dimensions."""
+    if "diverged" in curves.coords:
+        curves = curves.where(~curves["diverged"])
+    values = curves.transpose(..., "step").values.reshape(-1, curves.sizes["step"])
+    values = values[np.isfinite(values).all(1)]
+    quantiles = np.full((3, values.shape[1]), np.nan)
+    low, median, high = np.quantile(values, [0.1, 0.5, 0.9], axis=0) if len(values) else quantiles
+    ax.fill_between(curves["step"].values, low, high, color=colour, alpha=0.16, linewidth=0)
+    ax.plot(curves["step"].values, median, color=colour, label=label, **line)
+
+
+def log_losses(ax: Axes, floor: float = 1e-4) -> None:
+    """A log scale for what is drawn, cut off at `floor`, since a memorised loss reaches zero."""
+    low, high = ax.dataLim.intervaly
+    if np.isfinite([low, high]).all() and high > floor:
+        ax.set_ylim(max(low, floor) / 1.2, high * 1.2)
+        ax.set_yscale("log")
+        log_ticks(ax.yaxis)
+
+
+def intervals(
+    ax: Axes, labels: Sequence[object], estimates: ArrayLike, colour: str, **line: Any
+) -> None:
+    """Evenly spaced (estimate, low, high) triples, with as many of their labels as fit."""
+    middle, low, high = np.asarray(estimates, float).T
+    places = np.arange(len(labels))
+    ax.vlines(places, low, high, color=colour, linewidth=1.2)
+    ax.plot(places, middle, **{"color": colour, "marker": "o", "markersize": 4} | line)
+    texts = [short(label, 14) for label in labels]
+    slanted = len(texts) * (max(map(len, texts)) + 1) > 42 and max(map(len, texts)) > 4
+    every = -(-len(texts) // 9)
+    slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    ax.set_xticks(places[::every], texts[::every], **slant)
+    ax.set_xlim(-0.5, len(labels) - 0.5)
+    if slanted:  # make room below
+        box, room = ax.get_position(), 0.45 / ax.figure.bbox.height * ax.figure.dpi
+        ax.set_position((box.x0, box.y0 + room, box.width, box.height - room))
+
+
+def heat(ax: Axes, shares: np.ndarray, texts: Any, rows: Sequence[str], top: Sequence[str]) -> None:
+    """A table whose cells are shaded by a share between 0 and 1."""
+    ax.pcolormesh(shares, cmap=SEQUENTIAL, vmin=0, vmax=1, edgecolors="white", linewidth=1)
+    for (row, column), text in np.ndenumerate(np.asarray(texts)):
+        if text:
+            colour = "white" if shares[row, column] > 0.65 else INK
+            ax.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour, size=7.5)
+    ax.set_xticks(np.arange(len(top)) + 0.5, [short(label, 14) for label in top])
+    ax.set_yticks(np.arange(len(rows)) + 0.5, [short(label, 14) for label in rows])
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    ax.invert_yaxis()
+
+
+def confusion(ax: Axes, counts: ArrayLike, labels: Sequence[str]) -> None:
+    """Counts by [true][predicted], shaded by their share of each row. Leave `left` 1.1 inches."""
+    counts = np.asarray(counts, float)
+    shares = counts / np.maximum(counts.sum(1, keepdims=True), 1e-12)
+    texts = np.vectorize("{:.0%}\n{:,.0f}".format)(shares, counts)
+    heat(ax, shares, texts, labels, labels)
+    ax.set(xlabel="Predicted label", ylabel="True label")
