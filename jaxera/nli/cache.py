@@ -1,0 +1,69 @@
+"""Sentence vectors on the disk, so that a frozen encoder reads each text once."""
+
+import hashlib
+import os
+from contextlib import suppress
+from pathlib import Path
+from zipfile import BadZipFile
+
+import filelock
+import numpy as np
+
+from jaxera.files import atomic
+from jaxera.nli.model import Model
+from jaxera.nli.pairs import Pairs
+from jaxera.progress import progress_bar
+
+CHUNK = 20_000  # sentences in a file, and so the most work that stopping can lose
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "jaxera", "vectors")
+
+
+def encode_cached(
+    model: Model, pairs: Pairs, progress: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """`model.encode(pairs)`, from files named after the weights, tokeniser, pooling and text.
+
+    Rounding depends on which sentences are packed together, so a file is reused whole or not at
+    all. The vectors are then the same whatever the cache held.
+    """
+    if model.settings.encoding == "cross":  # a lone sentence has no vector
+        return model.encode(pairs)
+    texts = [*pairs.premises, *pairs.hypotheses]
+    row_of = {text: row for row, text in enumerate(dict.fromkeys(texts))}
+    distinct, folder, parts = list(row_of), cache_folder() / model.fingerprint(), []
+    with progress_bar("Encoding", len(distinct), show=progress) as advance:
+        for start in range(0, len(distinct), CHUNK):
+            parts.append(read_or_encode(model, distinct[start : start + CHUNK], folder))
+            advance(len(parts[-1]))
+    vectors = np.concatenate(parts)[[row_of[text] for text in texts]]
+    return vectors[: len(pairs)], vectors[len(pairs) :]
+
+
+def read_or_encode(model: Model, sentences: list[str], folder: Path) -> np.ndarray:
+    path = folder / f"{hashlib.sha256(repr(sentences).encode()).hexdigest()}.npz"
+    folder.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(path.with_suffix(".lock")):  # the jobs of an array share one cache
+        if saved := read_arrays(path):
+            return saved["vectors"]
+        vectors = model.encode_sentences(sentences)
+        write_arrays(path, {"vectors": vectors})
+        return vectors
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    """Empty if the file is missing or fails its checksum, since it can be computed again."""
+    with (
+        suppress(FileNotFoundError, BadZipFile),
+        path.open("rb") as file,
+        np.lib.npyio.NpzFile(file) as arrays,
+    ):
+        return dict(arrays)
+    return {}
+
+
+def write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, allow_pickle=False, **arrays)
