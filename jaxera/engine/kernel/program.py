@@ -8,6 +8,10 @@ three forms, because `tl.dot` would pad a thin one to 16:
 - a layer with one output is one vector, and a sum over units;
 - any other layer is a matrix, and a `tl.dot`.
 
+Matrix units work on 16 units at a time. A network of 8 or fewer would leave three quarters of each
+product empty, so it runs as twins: two copies side by side, each on its own examples, whose
+gradients are added. Two different members would not do, since one's NaN would reach the other.
+
 Never write the first form as `tl.sum(a[:, :, None] * b[None, :, :], 1)`. The compiler turns that
 into a TF32 `tl.dot`, which is wrong for a short inner axis, and the interpreter does not.
 """
@@ -100,7 +104,15 @@ def add_units(terms, TWINS: tl.constexpr):
 
 
 @triton.jit
-def forward(p, x, SIZES: tl.constexpr, FEW: tl.constexpr, RELU: tl.constexpr, DOT: tl.constexpr, TWINS: tl.constexpr):
+def forward(
+    p,
+    x,
+    SIZES: tl.constexpr,
+    FEW: tl.constexpr,
+    RELU: tl.constexpr,
+    DOT: tl.constexpr,
+    TWINS: tl.constexpr,
+):
     """What enters each layer, and then the network's output."""
     FIRST: tl.constexpr = SIZES[0] - 1 if FEW else 0  # layer k's tiles start at FIRST + 2 k
     h = (x,)
@@ -131,6 +143,7 @@ def slope(z, target, LOSS: tl.constexpr, OUTPUTS: tl.constexpr):
         z = tl.where(label < OUTPUTS, z, float("-inf"))
         odds = tl.exp2((z - tl.max(z, 0)[None, :]) * LOG2_E)
         delta = odds * reciprocal(tl.sum(odds, 0))[None, :] - (label == target).to(tl.float32)
+        delta = tl.where((target >= 0) & (target < OUTPUTS), delta, 0.0)  # no class has no loss
     return delta
 
 

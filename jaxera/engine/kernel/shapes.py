@@ -56,6 +56,10 @@ class Shape:
         return sum(cells[k] for k in self.products)
 
     @property
+    def parameters(self) -> int:
+        return sum((inputs + 1) * units for inputs, units in itertools.pairwise(self.padded))
+
+    @property
     def fits(self) -> bool:
         return max(self.padded) <= MOST_UNITS and self.product_weights <= MOST_PRODUCT_WEIGHTS
 

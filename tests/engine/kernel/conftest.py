@@ -5,7 +5,19 @@ import jax
 import numpy as np
 import pytest
 
+from jaxera.engine import kernel, programs
 from jaxera.engine.kernel import launch
+
+
+@pytest.fixture(autouse=True, scope="module")
+def quick_compiles():
+    """These tests compile many programs and hardly run them."""
+    before = jax.config.read("jax_disable_most_optimizations")
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", before)
+    programs.compile_once.cache_clear()
+    jax.clear_caches()
 
 
 @pytest.fixture
@@ -44,11 +56,18 @@ def interpreter(monkeypatch):
             tensors = [torch.tensor(np.asarray(array)) for array in arrays]
             result = torch.full_like(tensors[0], np.nan)
             with one_at_a_time, np.errstate(all="ignore"):
-                kernel = interpreter.InterpretedFunction(program.train_members.fn)
-                kernel[(len(result),)](*tensors, result, **constants)
+                runner = interpreter.InterpretedFunction(program.train_members.fn)
+                runner[(len(result),)](*tensors, result, **constants)
             return result.numpy()
 
         like = jax.ShapeDtypeStruct(arrays[0].shape, arrays[0].dtype)
         return jax.pure_callback(run, like, *arrays)
 
     monkeypatch.setattr(launch, "call", call)
+
+
+@pytest.fixture
+def as_if_on_a_gpu(interpreter, monkeypatch):
+    monkeypatch.setattr(kernel, "require_gpu", lambda device: None)
+    monkeypatch.setattr(kernel, "require_triton", lambda: None)
+    monkeypatch.setattr(kernel, "checked", set())

@@ -103,6 +103,14 @@ def test_where_a_launch_ends_changes_nothing():
     jax.tree.map(np.testing.assert_array_equal, rest, whole)
 
 
+def test_a_target_that_is_no_class_has_no_loss():
+    shape = Shape((2, 3), False, "softmax")
+    layers, inputs, targets, weights = problem(shape, 1, 2)
+    targets[:] = [-1, 3]
+    trained, _, _ = from_the_start(shape, layers, inputs, targets, weights, steps=1)
+    jax.tree.map(np.testing.assert_array_equal, trained, layers)
+
+
 def test_no_steps_change_nothing():
     shape = Shape((5, 3, 4), True, "softmax")
     layers, *examples = problem(shape, 2, 8)
