@@ -7,7 +7,8 @@ from typing import Any, Literal
 from tyro.conf import Positional
 
 import jaxera
-from jaxera.errors import InputError, require_count
+from jaxera.cli.hosts import join_hosts, seed_range
+from jaxera.errors import InputError
 from jaxera.progress import say
 
 SHOWN_SETTINGS = 20
@@ -21,8 +22,8 @@ class Command:
     """A CSV, TSV, JSON Lines, Parquet or xlsx file with a header."""
     target: str
     """The column to predict."""
-    out: Path = Path("sweep")
-    """Where to save. The same command resumes, and more seeds train only the new ones."""
+    out: Path | None = None
+    """Where to save, and to resume from. The default is a folder in results/."""
     hidden: tuple[int, ...] = (16, 64)
     """Units in each hidden layer; 0 is a linear model."""
     depth: tuple[int, ...] = (1,)
@@ -57,44 +58,44 @@ class Command:
     """"triton" is the fused GPU kernel, which "auto" takes when the network fits it."""
     precision: Literal["default", "highest"] = "default"
     """Of matrix products. "default" is TF32 on recent NVIDIA GPUs."""
+    distributed: bool = False
+    """Share the work with the other processes of this cluster job."""
 
     def run(self) -> None:
-        require_count("--seeds", self.seeds)
-        require_count("--first-seed", self.first_seed, least=0)
+        seeds = seed_range(self.seeds, self.first_seed)
         if not self.depth or not self.activation:
             raise InputError("--depth and --activation each need at least one value")
+        if self.distributed:
+            join_hosts()
         import optax
+
+        from jaxera.engine import hosts
 
         options = "task", "categorical", "drop", "decimal", "validation", "test"
         table = jaxera.Table(self.file, self.target, **{k: getattr(self, k) for k in options})
         say(f"Read {self.file}: {table}")
+        out = self.out or Path("results", f"sweep-{self.file.stem}")
         runs = jaxera.sweep(
             jaxera.MLP(depth=self.depth[0], activation=self.activation[0]),
             table,
             steps=self.steps,
-            seeds=range(self.first_seed, self.first_seed + self.seeds),
+            seeds=seeds,
             over=self.axes(),
             batch_size=self.batch_size,
             optimizer=optax.adamw if self.weight_decay else optax.adam,
             implementation=self.implementation,
             precision=self.precision,
-            out=self.out,
+            out=out,
         )
-        if is_first_host():
+        if hosts.leads():
             print(ranking(runs, "r2" if table.task == "regression" else "accuracy"), flush=True)
-            say(f"Report: {jaxera.write_report(self.out)}")
+            say(f"Report: {jaxera.write_report(out)}")
 
     def axes(self) -> dict[str, Any]:
         axes = {"hidden": self.hidden, "learning_rate": self.learning_rate}
         extra = {"depth": self.depth, "activation": self.activation}
         decay = {"weight_decay": self.weight_decay} if self.weight_decay else {}
         return axes | {name: values for name, values in extra.items() if values[1:]} | decay
-
-
-def is_first_host() -> bool:
-    from jaxera.engine import hosts
-
-    return hosts.leads()
 
 
 def ranking(runs: Any, score: str) -> str:

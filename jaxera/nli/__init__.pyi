@@ -6,3 +6,5 @@ from .model import pretrained as pretrained
 from .potential import energy as energy
 from .settings import Settings as Settings
 from .training import train as train
+from .comparison import compare_steps as compare_steps
+from .gradcheck import check_energy as check_energy

@@ -21,7 +21,7 @@ from jaxera.tables import cells
 from jaxera.tables.cells import PREVIEW_ROWS, SEPARATORS, Row
 
 SUFFIXES = (".parquet", ".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".txt")
-BATCH_ROWS = 2048
+BATCH_ROWS = 128  # so few that they are freed before the garbage collector has to look at them
 
 
 def fold(name: object) -> str:

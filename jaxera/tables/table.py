@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, InitVar, dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -15,24 +15,14 @@ from jaxera.errors import InputError, require_choice, require_number
 from jaxera.models import apply
 from jaxera.tables.encode import Encoder, Task
 from jaxera.tables.read import read_table
+from jaxera.tables.splitting import Scaler, deal, fit_scaler, shuffle, stratify
 from jaxera.tables.values import Decimal
 
 MOST_FULL_BATCH_ROWS = 500
 BATCH_SIZE = 128
-TILE = 4096  # rows summed at a time, so that no member holds a copy of the table
 
 
-class Scaler(NamedTuple):
-    """Standardises columns. A gap becomes the mean, and a column that never varied becomes 0."""
-
-    mean: jax.Array
-    factor: jax.Array
-
-    def __call__(self, values: jax.Array) -> jax.Array:
-        return jnp.where(jnp.isnan(values), 0, (values - self.mean[None]) * self.factor[None])
-
-
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, repr=False)
 class Table(Data):
     """Rows from a file, a DataFrame or arrays, which each seed splits and scales for itself.
 
@@ -65,6 +55,7 @@ class Table(Data):
     names: Sequence[str] = ()
     classes: Sequence[str] = ()
     notes: Sequence[str] = ()
+    strata: Any = None
     slots: Any = field(init=False)
 
     def __post_init__(
@@ -89,10 +80,7 @@ class Table(Data):
         return "\n  ".join([title, *self.notes, f"rows for each seed: {sizes}"])
 
     def splits(self, key: jax.Array) -> dict[str, Split]:
-        count = len(self.targets)
-        strata = [] if self.task == "regression" else [self.targets]
-        keys = [*strata, jax.random.bits(key, (count,), jnp.uint32)]
-        order = jax.lax.sort([*keys, jnp.arange(count)], num_keys=len(keys))[-1]
+        order = shuffle(self.strata, key)
         rows = {name: order[slots] for name, slots in self.slots.items()}
         mean, factor = fit_scaler(self.features, rows["train"])
         # Standardising the indicator of a rare category would make it huge.
@@ -119,31 +107,6 @@ class Table(Data):
         return {"r2": 1 - (outputs - targets)[:, 0] ** 2 / variance}
 
 
-def fit_scaler(values: jax.Array, rows: jax.Array) -> Scaler:
-    """One pass is safe here, since each column was centred on its median when it was read."""
-
-    def add_tile(sums: jax.Array, tile: jax.Array) -> tuple[jax.Array, None]:
-        cells = jnp.take(values, tile, axis=0, mode="fill", fill_value=jnp.nan)
-        return sums + jnp.nansum(jnp.stack([~jnp.isnan(cells), cells, cells**2]), axis=1), None
-
-    size = min(TILE, len(rows))
-    tiles = jnp.pad(rows, (0, -len(rows) % size), constant_values=len(values)).reshape(-1, size)
-    sums, _ = jax.lax.scan(add_tile, jnp.zeros((3, values.shape[1]), values.dtype), tiles)
-    mean, mean_square = sums[1:] / jnp.maximum(sums[:1], 1)
-    variance = mean_square - mean**2
-    return Scaler(mean, jnp.where(variance > 1e-5 * mean_square, jax.lax.rsqrt(variance), 0))
-
-
-def deal(count: int, validation: float, test: float) -> dict[str, np.ndarray]:
-    """Evenly spaced places in an order of the rows. Ordered by class, they share out each class."""
-    left, held = np.arange(count, dtype=np.int32), {}
-    for name, share in (("validation", validation), ("test", test)):
-        size = max(2, int(share * count))
-        picked = ((np.arange(size) + 0.5) * len(left) / size).astype(int)
-        held[name], left = left[picked], np.delete(left, picked)
-    return {"train": left, **held}
-
-
 def read(
     source: Any, target: Any, task: Task, categorical: Any, drop: Any, decimal: Decimal | None
 ) -> dict[str, Any]:
@@ -161,6 +124,9 @@ def read(
         "task": {0: "regression", 2: "binary"}.get(len(encoded.classes), "multiclass"),
         "features": encoded.inputs,
         "targets": encoded.targets,
+        "strata": stratify(
+            encoded.targets if encoded.classes else np.zeros(len(encoded.targets), int)
+        ),
         "indicators": encoded.indicators,
         "names": encoded.names,
         "classes": encoded.classes,

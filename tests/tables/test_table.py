@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import chisquare
 from sklearn.impute import SimpleImputer
 from sklearn.metrics import r2_score
 from sklearn.pipeline import make_pipeline
@@ -13,8 +14,9 @@ from sklearn.preprocessing import StandardScaler
 
 import jaxera
 from jaxera.engine.member import with_fields
-from jaxera.tables import table as table_module
-from jaxera.tables.table import deal
+from jaxera.tables import splitting
+from jaxera.tables.splitting import deal, shuffle, stratify
+from jaxera.tables.table import BATCH_SIZE
 
 RANDOM = np.random.default_rng(0)
 INPUTS = RANDOM.normal(size=(100, 3))
@@ -47,8 +49,18 @@ def test_every_row_is_dealt_once(count, validation, test):
     assert min(map(len, slots.values())) >= 1
 
 
+def test_every_order_within_a_class_is_as_likely():
+    strata = stratify(np.array([1, 0, 1, 0, 2, 1, 0, 0]))
+    keys = jax.random.split(jax.random.key(0), 10_000)
+    orders, counts = np.unique(
+        jax.vmap(shuffle, (None, 0))(strata, keys), axis=0, return_counts=True
+    )
+    assert {(*sorted(o[:4]), *sorted(o[4:7]), o[7]) for o in orders} == {(1, 3, 6, 7, 0, 2, 5, 4)}
+    assert len(orders) == 24 * 6 and chisquare(counts).pvalue > 1e-3
+
+
 def test_scaling_and_imputation_match_scikit_learn_on_the_training_rows(monkeypatch):
-    monkeypatch.setattr(table_module, "TILE", 32)
+    monkeypatch.setattr(splitting, "TILE", 32)
     inputs = INPUTS * [1, 1e25, 10] + [0, 0, 1.7e9]
     parts = examples(jaxera.Table(inputs, CLASSES))
     inputs[parts["test"][0][:3]] *= 1000  # would move any statistic that saw the test rows
@@ -97,7 +109,7 @@ def test_a_large_table_trains_on_minibatches():
     options = {"steps": 5, "learning_rate": 0.02, "seeds": 1, "progress": False}
     default, small = (
         jaxera.sweep(jaxera.MLP(), table, batch_size=size, **options)["train_loss"].item()
-        for size in (None, table_module.BATCH_SIZE)
+        for size in (None, BATCH_SIZE)
     )
     assert default == small
 
