@@ -17,6 +17,7 @@ from .errors import InputError as InputError
 from .models import MLP as MLP
 from .models import apply as apply
 from .ranking import rank as rank
+from .report.contents import figures as figures
 from .report.page import write_report as write_report
 from .tables.table import Table as Table
 from .verdicts import Check as Check

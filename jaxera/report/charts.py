@@ -11,6 +11,20 @@ from numpy.typing import ArrayLike
 from jaxera.report.style import INK, SEQUENTIAL, log_ticks, short
 from jaxera.verdicts import mean_interval, per_seed
 
+BAND = "Lines are medians over seeds, and bands hold the middle 80%."
+
+
+def number(value: float) -> str:
+    return f"{value:.4g}" if np.isfinite(value) else "undefined"
+
+
+def percent(value: float) -> str:
+    return f"{value:.1%}" if np.isfinite(value) else "undefined"
+
+
+def with_interval(middle: float, low: float, high: float) -> str:
+    return number(middle) + (f" [{low:.4g}, {high:.4g}]" if np.isfinite(high - low) else "")
+
 
 def estimate(values: xr.DataArray) -> tuple[float, float, float]:
     """The mean over the seeds that did not diverge, and its 95% interval."""

@@ -1,23 +1,96 @@
-"""Turns a saved folder into report.html."""
+"""Writes a saved folder's report.html, which needs no other file, and its figures."""
 
-import html
+import base64
 import os
+import warnings
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from jaxera.claims.study import load_study
-from jaxera.engine.store import load_sweep
-from jaxera.files import read_json, read_manifest, write_text
-from jaxera.ranking import rank
+import jinja2
+
+from jaxera.claims.study import PROVENANCE
+from jaxera.files import atomic, lock, read_json, read_manifest, write_text
+from jaxera.report import style
+from jaxera.report.contents import Section, sections
+from jaxera.report.spread import evidence_text, strip
+
+FIGURE_BYTES = 4_000_000  # within the page; further figures are only saved as files
+MOST_SETTINGS = 60
 
 
 def write_report(folder: str | os.PathLike[str]) -> Path:
+    """Draw report.html and figures/ from the results saved in `folder`. Returns the page's path."""
     folder = Path(folder)
-    kind = read_manifest(folder)["kind"]
-    if kind == "study":
-        body = load_study(folder).table().to_html()
-    elif kind == "sweep":
-        body = rank(load_sweep(folder)).to_html()
-    else:
-        body = f"<pre>{html.escape(str(read_json(folder / 'history.json')['epochs']))}</pre>"
-    write_text(folder / "report.html", f'<!doctype html><meta charset="utf-8">{body}')
+    manifest = read_manifest(folder)
+    with lock(folder), style.styled():
+        parts, pictures, room = sections(folder), {}, FIGURE_BYTES
+        for section in parts:
+            for name, figure in section.figures().items():
+                png = save_figure(figure, folder / "figures", name)
+                if (room := room - len(png)) > 0:
+                    pictures[name] = base64.b64encode(png).decode()
+        if manifest["kind"] == "nli-model":
+            manifest = read_json(folder / "model.json")
+        write_text(folder / "report.html", render(parts, pictures, manifest["settings"]))
     return folder / "report.html"
+
+
+def save_figure(figure: style.Sheet, folder: Path, name: str) -> bytes:
+    with warnings.catch_warnings():
+        # The page's text has what the figures' font lacks, such as Chinese labels.
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+        with atomic(folder / f"{name}.pdf") as scratch:
+            figure.savefig(scratch, format="pdf", metadata={"CreationDate": None})
+        with atomic(folder / f"{name}.png") as scratch:
+            scratch.write_bytes(png := figure._repr_png_())
+    return png
+
+
+def render(parts: list[Section], pictures: dict[str, str], settings: dict[str, Any]) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("jaxera.report", "assets"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.filters |= {"strip": strip, "evidence": evidence_text, "count": "{:,}".format}
+    datasets = [part.runs for part in parts if part.runs is not None]
+    checks = [check for part in parts if part.finding for check in part.finding.checks]
+    seeds = {check.seeds for check in checks} or {runs.sizes.get("seed", 1) for runs in datasets}
+    return environment.get_template("page.html").render(
+        sections=parts,
+        pictures=pictures,
+        tally=Counter(check.verdict for check in checks),
+        seeds=sorted(seeds),
+        settings=list(flattened(settings))[:MOST_SETTINGS],
+        provenance={
+            key: ", ".join(sorted({str(runs.attrs[key]) for runs in datasets if key in runs.attrs}))
+            for key in PROVENANCE
+        },
+        divergence=divergence,
+        style=style,
+    )
+
+
+def divergence(section: Section) -> str:
+    if section.runs is None or "diverged" not in section.runs.coords:
+        return ""
+    flags = section.runs["diverged"].values
+    text = f"{flags.sum():,} of {flags.size:,} models diverged. Means and curves leave them out."
+    return text + " They count against the claim." * bool(section.finding) if flags.any() else ""
+
+
+def flattened(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Names and values. Inside a sweep's `over`, each value is saved as [label, value]."""
+    for name, value in settings.items():
+        if isinstance(value, dict):
+            yield from flattened(value, f"{prefix}{name}.")
+        elif isinstance(value, list):
+            items = [item[0] if prefix == "over." else item for item in value]
+            yield prefix + name, style.short(", ".join(map(str, items)), 200)
+        elif value is not None:
+            yield prefix + name, style.short(value, 200)

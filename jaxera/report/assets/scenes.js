@@ -1,0 +1,226 @@
+// Each scene turns one frame of a recorded run into elements. Text only ever becomes text nodes.
+
+const palette = getComputedStyle(document.documentElement);
+const [BLUE, ORANGE, GREEN, INK, GREY] = ["blue", "orange", "green", "ink", "grey"].map((name) =>
+  palette.getPropertyValue(`--${name}`).trim(),
+);
+const RULE = "#d9dee4";
+
+const maker = (namespace) => (tag, attributes = {}, ...children) => {
+  const element = document.createElementNS(`http://www.w3.org/${namespace}`, tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  element.append(...children.flat(2));
+  return element;
+};
+const html = maker("1999/xhtml");
+const svg = maker("2000/svg");
+
+const figure = (title, picture, ...caption) =>
+  html("figure", {}, html("h4", {}, title), picture, html("figcaption", {}, caption));
+const unpack = (text, Type) => new Type(Uint8Array.from(atob(text), (c) => c.charCodeAt(0)).buffer);
+const fixed = (value, digits) => (value === null ? "–" : value.toFixed(digits).replace("-", "−"));
+
+// The red, green and blue of a colour mixed into white.
+const tint = (colour, amount) =>
+  [1, 3, 5].map((i) => 255 + amount * (parseInt(colour.slice(i, i + 2), 16) - 255));
+const signed = (value) => tint(value < 0 ? BLUE : ORANGE, Math.min(Math.abs(value), 1));
+
+// A circle, a triangle or a square, so that colour is never the only difference.
+function markerPath(kind, x, y, r) {
+  if (kind === 0) return `M${x - r} ${y}a${r} ${r} 0 1 0 ${2 * r} 0a${r} ${r} 0 1 0 ${-2 * r} 0`;
+  if (kind === 1) return `M${x} ${y - 1.25 * r}l${1.2 * r} ${2.1 * r}h${-2.4 * r}z`;
+  return `M${x - r} ${y - r}h${2 * r}v${2 * r}h${-2 * r}z`;
+}
+
+const keyEntry = (label, look) =>
+  html("span", {}, svg("svg", { width: 22, height: 12 }, svg("path", look)), label);
+const markerKey = (label, kind) =>
+  keyEntry(label, { d: markerPath(kind, 14, 6, 4.5), fill: [BLUE, ORANGE, GREEN][kind] });
+const stroke = (colour, width, dashed) => (
+  { fill: "none", stroke: colour, "stroke-width": width, "stroke-dasharray": dashed ? "5 3" : "none" }
+);
+const lineKey = (label, ...look) => keyEntry(label, { d: "M0 6H22", ...stroke(...look) });
+
+// Marching squares: where the logits, sampled on a square grid, pass through zero.
+function zeroLine(logits, side, size) {
+  const path = new Path2D(), cell = size / (side - 1);
+  for (let y = 0; y < side - 1; y++) {
+    for (let x = 0; x < side - 1; x++) {
+      const corners = [[x, y], [x + 1, y], [x + 1, y + 1], [x, y + 1]];
+      let crossings = 0;
+      corners.forEach(([x0, y0], i) => {
+        const [x1, y1] = corners[(i + 1) % 4];
+        const from = logits[y0 * side + x0], to = logits[y1 * side + x1];
+        if (from > 0 === to > 0) return;
+        const t = from / (from - to);
+        path[crossings++ % 2 ? "lineTo" : "moveTo"](
+          (x0 + t * (x1 - x0)) * cell, size - (y0 + t * (y1 - y0)) * cell,
+        );
+      });
+    }
+  }
+  return path;
+}
+
+function planeScene(data, panel, frame) {
+  const size = 720, { side } = panel;
+  const label = `${panel.title}: the boundary over the training points`;
+  const canvas = html("canvas", { width: size, height: size, role: "img", "aria-label": label });
+  const pen = canvas.getContext("2d");
+  const coded = unpack(panel.field, Int8Array).subarray(frame * side ** 2, (frame + 1) * side ** 2);
+  const logits = Array.from(coded, (q) => (q * Math.abs(q) * panel.peaks[frame]) / 127 ** 2);
+
+  const shade = new ImageData(side, side), small = html("canvas", { width: side, height: side });
+  logits.forEach((z, i) => shade.data.set([...signed(0.28 * Math.tanh(z / 2)), 255], 4 * i));
+  small.getContext("2d").putImageData(shade, 0, 0);
+  pen.setTransform(1, 0, 0, -1, 0, size);
+  pen.drawImage(small, 0.5, 0.5, side - 1, side - 1, 0, 0, size, size);
+  pen.resetTransform();
+
+  const draw = (path, colour, width, dashes = []) => {
+    Object.assign(pen, { strokeStyle: colour, lineWidth: width, lineCap: "round" });
+    pen.setLineDash(dashes);
+    pen.stroke(path);
+  };
+  const through = (points) => new Path2D(`M${points.map(([x, y]) => [x * size, (1 - y) * size])}`);
+  for (const bend of panel.bends?.[frame] ?? []) draw(through(bend), GREY, 1.8);
+
+  const cloud = unpack(data.clouds[panel.cloud], Int16Array), count = cloud.length / 3;
+  const radius = Math.min(11, 64 / count ** 0.38), marks = ["", ""];
+  const wrong = panel.wrong && unpack(panel.wrong, Uint8Array).subarray(frame * Math.ceil(count / 8));
+  let rings = "";
+  for (let i = 0; i < count; i++) {
+    const [x, y] = [(cloud[3 * i] / 2 ** 14) * size, (1 - cloud[3 * i + 1] / 2 ** 14) * size];
+    marks[cloud[3 * i + 2]] += markerPath(cloud[3 * i + 2], x, y, radius);
+    if (wrong && wrong[i >> 3] & (128 >> i % 8)) rings += markerPath(0, x, y, 1.9 * radius);
+  }
+  marks.forEach((path, kind) => {
+    pen.fillStyle = [BLUE, ORANGE][kind];
+    pen.fill(new Path2D(path));
+  });
+  draw(new Path2D(rings), INK, radius / 4);
+  if (data.truth) draw(through(data.truth), INK, 2.5, [12, 10]);
+  draw(zeroLine(logits, side, size), INK, 5);
+  return figure(panel.title, canvas, panel.readout[frame]);
+}
+
+function planeKey(data, panels) {
+  const entries = [...data.classes.map(markerKey), lineKey("Boundary", INK, 2.5)];
+  if (panels.some((panel) => panel.bends)) entries.push(lineKey("A unit's bend", GREY, 1));
+  if (data.truth) {
+    const ring = keyEntry("Mistake", { d: markerPath(0, 14, 6, 5), ...stroke(INK, 1) });
+    entries.push(lineKey("True curve", INK, 1.2, true), ring);
+  }
+  return html("div", { class: "key across" }, entries);
+}
+
+function lossScene(data, traces, frame) {
+  const scale = data.log ? (v) => Math.log10(Math.max(v, 1e-4)) : (v) => v;
+  const values = traces.flatMap((trace) => trace.values).filter((v) => v !== null).map(scale);
+  const low = data.log ? Math.floor(Math.min(...values, -1)) : 0;
+  const top = Math.max(...values, low + 0.1);
+  const unit = data.log ? Math.ceil((top - low) / 7)
+    : [0.2, 0.5, 1, 2].map((m) => m * 10 ** Math.floor(Math.log10(top))).find((u) => top / u <= 6);
+  const count = Math.ceil((top - low) / unit), last = data.steps.at(-1);
+  const x = (step) => 46 + (236 * step) / last;
+  const y = (level) => 258 - (248 * (level - low)) / (count * unit);
+  const text = (x, y, words, anchor = "middle") =>
+    svg("text", { x, y, style: `font-size:12px;text-anchor:${anchor}` }, words);
+
+  const rules = Array.from({ length: count + 1 }, (_, i) => low + i * unit).map((level) => [
+    svg("path", { d: `M46 ${y(level)}H282`, stroke: RULE }),
+    text(41, y(level) + 4, Number((data.log ? 10 ** level : level).toPrecision(3)), "end"),
+  ]);
+  const lines = traces.map(({ values, colour, dashed }) => {
+    const points = values.slice(0, frame + 1)
+      .flatMap((v, i) => (v === null ? [] : [[x(data.steps[i]), y(scale(v))]]));
+    const head = points.slice(-1).map(([cx, cy]) => svg("circle", { cx, cy, r: 3.5, fill: colour }));
+    return [svg("polyline", { points: points.join(" "), ...stroke(colour, 2.2, dashed) }), ...head];
+  });
+  const ticks = [...new Set([0, Math.round(last / 2), last])]
+    .map((step) => text(x(step), 275, step.toLocaleString("en")));
+  const chart = svg(
+    "svg", { viewBox: "0 0 300 300", role: "img", "aria-label": `${data.loss} against the step` },
+    rules, lines, ticks, text(164, 294, "Step"),
+  );
+  const key = traces.map((trace) => lineKey(trace.label, trace.colour, 2.2, trace.dashed));
+  return figure(data.loss, chart, html("div", { class: "key" }, key));
+}
+
+function stackScene({ matrices, product, single, note }, frame) {
+  const reach = matrices.flatMap(([, frames]) => frames.flat(2))
+    .reduce((most, weight) => Math.max(most, Math.abs(weight)), 0.01);
+  const parts = matrices.flatMap(([label, frames], index) => {
+    const rows = frames[frame];
+    const cells = rows.map((row, y) => row.map((weight, x) => svg("rect", {
+      x: 10 * x, y: 10 * y, width: 10, height: 10, stroke: RULE, fill: `rgb(${signed(weight / reach)})`,
+    })));
+    const grid = svg("svg", { width: 10 * rows[0].length, height: 10 * rows.length }, cells);
+    const sign = index ? [html("b", {}, product ? "×" : "ReLU")] : [];
+    return [...sign, html("div", {}, grid, label)];
+  });
+  const layer = ([x, y, bias]) => `[${fixed(x, 3)}, ${fixed(y, 3)}], bias ${fixed(bias, 3)}`;
+  if (product) parts.push(html("b", {}, "="), html("div", { class: "product" }, layer(product[frame])));
+  const caption = product
+    ? `The product is a single layer. The one layer trained by itself is at ${layer(single[frame])}.`
+    : "A ReLU stands between each matrix and the next, so they cannot be multiplied out.";
+  const scene = figure(
+    "The weights", html("div", { class: "stack" }, parts),
+    `${caption} Blue weights are negative, and orange ones positive.${note}`,
+  );
+  scene.classList.add("across");
+  return scene;
+}
+
+function wordScenes(data, run, frame) {
+  const at = ([x, y]) => [150 + 150 * x, 150 - 150 * y];
+  const places = run.places[frame].map(at), labels = run.labels[frame].map(at);
+  const halo = "font-size:15px;stroke:#f6f8fa;stroke-width:7px;paint-order:stroke;stroke-linejoin:round";
+  const map = svg(
+    "svg", { viewBox: "0 0 300 300", role: "img", "aria-label": "A map of the words" },
+    svg("rect", { width: 300, height: 300, fill: "#f6f8fa" }),
+    places.map((place, i) => svg("path", { d: `M${place}L${labels[i]}`, stroke: "#b8c0ca" })),
+    labels.map(([x, y], i) => svg("text", { x, y: y + 5, style: halo }, data.words[i])),
+    places.map(([x, y], i) => svg("path", {
+      d: markerPath(data.kinds[i], x, y, 6), fill: [BLUE, ORANGE, GREEN][data.kinds[i]], stroke: "white",
+    })),
+  );
+  const table = (name, header, cells) => html(
+    "table", { class: name },
+    html("thead", {}, html("tr", {}, header.map((h) => html("th", { scope: "col" }, html("span", {}, h))))),
+    html("tbody", {}, data.words.map((word, i) =>
+      html("tr", {}, html("th", { scope: "row" }, word), cells(i)))),
+  );
+  const neighbours = table("neighbours", ["word", "nearest", "cosine", "same kind"], (i) => {
+    const nearest = run.nearest[frame][i], right = data.kinds[nearest] === data.kinds[i];
+    return [
+      html("td", {}, data.words[nearest]),
+      html("td", {}, fixed(run.cosines[frame][i], 2)),
+      html("td", { class: right ? "holds" : "fails" }, right ? "✓ yes" : "✗ no"),
+    ];
+  });
+  const tokens = data.tokens.map((token) => (token === "." ? "full stop" : token));
+  const chances = table("chances", ["", ...tokens], (i) => run.following[frame][i].map((p) =>
+    html("td", { style: `background:rgb(${tint(BLUE, 0.6 * p)})` }, p >= 0.05 ? Math.round(100 * p) : ""),
+  ));
+  return [
+    figure(
+      "The embeddings", map, html("div", { class: "key" }, data.categories.map(markerKey)),
+      `Two principal components, with ${Math.round(100 * run.kept[frame])}% of the variance.`,
+    ),
+    figure("Nearest neighbours", neighbours, run.readout[frame]),
+    figure("p(next | word), in %", chances, "Rows that look alike belong to words that are used alike."),
+  ];
+}
+
+function scenes(data, run, frame) {
+  const loss = lossScene(data, run.traces, frame);
+  if (data.words) return [...wordScenes(data, run, frame), loss];
+  const panels = run.panels.map((key) => data.panels[key]);
+  return [
+    ...panels.map((panel) => planeScene(data, panel, frame)),
+    loss,
+    planeKey(data, panels),
+    ...(run.stack ? [stackScene(run.stack, frame)] : []),
+  ];
+}

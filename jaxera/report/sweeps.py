@@ -1,0 +1,174 @@
+"""The evidence from any sweep: the ranking, results against each axis, and learning curves."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from jaxera.ranking import rank
+from jaxera.report.charts import BAND, band, estimate, intervals, log_losses, with_interval
+from jaxera.report.members import some
+from jaxera.report.parts import Evidence, Plate, Table
+from jaxera.report.style import INK, PALETTE, SKY, legend_above, panel, short
+from jaxera.verdicts import FEWEST_SEEDS, metrics_of, per_seed
+
+SPLITS = ("train", "validation", "test")
+MOST_ROWS, MOST_AXES = 40, 8
+
+
+def evidence(runs: xr.Dataset) -> Evidence:
+    names = [n for n in metrics_of(runs) if "seed" in runs[n].dims and runs[n].dtype.kind in "biuf"]
+    if not names:
+        return Evidence()
+    metric = next((m for s in ("validation", "test", "train") if (m := f"{s}_loss") in names), None)
+    table = rank(runs, metric := metric or names[0])
+    axes = [str(axis) for axis in runs[metric].dims if axis != "seed"]
+    best = table.index.to_frame().to_dict("records")[0] if axes else {}
+    # The loss that ranks, and one score such as accuracy, each on all its splits.
+    families: dict[str, list[str]] = {}
+    for name in sorted(names, key=lambda n: (family(n) != family(metric), "error" in n)):
+        families.setdefault(family(name), []).append(name)
+    families = dict(list(families.items())[:2])
+
+    plates, varied = [], [axis for axis in axes if runs.sizes[axis] > 1]
+    for index, axis in enumerate(varied[:MOST_AXES], 1):
+        others = {name: value for name, value in best.items() if name != axis}
+        along = runs.sel(others)
+        held = {name: value for name, value in others.items() if name in varied}
+        note = f" Held at the best setting's values: {label_of(held)}." if held else ""
+        for (quantity, splits), stem in zip(families.items(), ("loss", "score"), strict=False):
+            plates += [against(along, axis, quantity, splits, f"axis{index}-{stem}", note)]
+        if has_curve(runs, metric):
+            curves = {str(v): along.sel({axis: v})[f"{metric}_curve"] for v in along[axis].values}
+            caption = f"Learning curves for values of {axis}.{note}"
+            plates += [learning(curves, metric, axis, f"axis{index}-curves", caption)]
+    chosen, whose = runs.sel(best), " of the best setting" if varied else ""
+    for (quantity, splits), stem in zip(families.items(), ("loss", "score"), strict=False):
+        if curves := {split_of(n): chosen[f"{n}_curve"] for n in splits if has_curve(runs, n)}:
+            plates += [learning(curves, quantity, "", f"best-{stem}", f"Learning curves{whose}.")]
+    plates += [histogram(chosen[metric], metric, whose)]
+    scores = [splits[-1] for splits in families.values() if splits[-1] != metric]
+    found = notes(table, chosen, scores, label_of(best) if varied else "")
+    if varied[MOST_AXES:]:
+        found += [f"Only the first {MOST_AXES} axes have figures."]
+    return Evidence(plates, found, [ranking(runs, table, axes, scores)] if varied else [])
+
+
+def family(name: str) -> str:
+    split, _, rest = name.partition("_")
+    return rest if split in SPLITS and rest else name
+
+
+def split_of(name: str) -> str:
+    return name.removesuffix(f"_{family(name)}")
+
+
+def spoken(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def label_of(setting: dict[Any, Any]) -> str:
+    return ", ".join(f"{axis} = {short(value, 60)}" for axis, value in setting.items())
+
+
+def has_curve(runs: xr.Dataset, name: str) -> bool:
+    return f"{name}_curve" in runs and "step" in runs[f"{name}_curve"].dims
+
+
+def against(
+    runs: xr.Dataset, axis: str, quantity: str, splits: list[str], stem: str, note: str
+) -> Plate:
+    figure, ax = panel(top=0.35, left=0.72)
+    values = runs[axis].values
+    labels = [f"{v:g}" if values.dtype.kind == "f" else v for v in values]
+    estimates = [[estimate(runs[n].isel({axis: i})) for i in range(len(values))] for n in splits]
+    for index, (name, series) in enumerate(zip(splits, estimates, strict=True)):
+        look = {"marker": "os^D"[index % 4], "linestyle": "-" if values.dtype.kind in "iuf" else ""}
+        intervals(ax, labels, series, PALETTE[index], label=short(split_of(name), 14), **look)
+    ax.set(xlabel=short(spoken(axis), 40), ylabel=short(spoken(quantity), 30))
+    if quantity == "loss" and spans_decades(ax.dataLim.intervaly):
+        log_losses(ax)
+    legend_above(ax)
+    return Plate(stem, figure, f"Mean {spoken(quantity)} against {axis}, with 95% intervals.{note}")
+
+
+def learning(
+    curves: dict[str, xr.DataArray], quantity: str, title: str, stem: str, caption: str
+) -> Plate:
+    shown = some(list(curves), 6)
+    columns = 3 if max(map(len, shown)) < 11 else 2
+    figure, ax = panel(top=0.2 + 0.16 * (bool(title) - (-len(shown) // columns)), left=0.72)
+    for label, colour in zip(shown, PALETTE, strict=False):
+        band(ax, curves[label], colour, short(label, 14))
+    ax.set(xlabel="step", ylabel=short(spoken(quantity), 30))
+    if quantity.endswith("loss") and spans_decades(ax.dataLim.intervaly):
+        log_losses(ax)
+    # Handles by name, since a legend would leave out a label that starts with an underscore.
+    legend_above(ax, columns, handles=ax.lines, title=short(spoken(title), 40), alignment="left")
+    return Plate(stem, figure, f"{caption} {BAND}")
+
+
+def spans_decades(limits: np.ndarray) -> bool:
+    return bool(0 < 30 * limits[0] < limits[1])
+
+
+def histogram(scores: xr.DataArray, metric: str, whose: str) -> Plate:
+    figure, ax = panel(top=0.35, left=0.72, right=0.3)
+    values = per_seed(scores)
+    values = values[np.isfinite(values)]
+    counts, edges = np.histogram(values, np.clip(round(len(values) ** 0.5 * 1.5), 5, 50))
+    ax.stairs(counts, edges, fill=True, color=SKY, label="seeds")
+    ax.axvline(estimate(scores)[0], color=INK, linewidth=1, label="mean")
+    ax.set(xlabel=short(spoken(metric), 40), ylabel="seeds")
+    ax.locator_params("y", integer=True)
+    ax.locator_params("x", nbins=4)
+    legend_above(ax)
+    return Plate("best-seeds", figure, f"The final {spoken(metric)}{whose}, seed by seed.")
+
+
+def ranking(runs: xr.Dataset, table: pd.DataFrame, axes: list[str], scores: list[str]) -> Table:
+    top, rows = table.head(MOST_ROWS), []
+    settings, diverged = top.index.to_frame().to_dict("records"), bool(table["diverged"].any())
+    for place, (setting, row) in enumerate(zip(settings, top.to_dict("records"), strict=True)):
+        behind = with_interval(row["behind"], row["behind_low"], row["behind_high"])
+        rows += [
+            [
+                f"{place + 1}" + (" (tied)" if place else " (best)") * bool(row["tied"]),
+                *(short(value, 60) for value in setting.values()),
+                with_interval(row["mean"], row["low"], row["high"]),
+                behind if place else "",
+                *(with_interval(*estimate(runs[name].sel(setting))) for name in scores),
+                *[str(row["diverged"])] * diverged,
+            ]
+        ]
+    header = ["rank", *axes, table.attrs["metric"], "behind the best", *scores]
+    caption = (
+        "Means with 95% intervals. The distance behind the best is paired by seed, and its "
+        "interval is widened for the number of comparisons. A tied setting is not surely behind."
+    )
+    if len(table) > MOST_ROWS:
+        caption += f" These are the first {MOST_ROWS} of {len(table):,}; the CSV file has all."
+    header = [*map(spoken, header), *["diverged"] * diverged]
+    return Table(caption, header, rows, frozenset(np.flatnonzero(top["tied"]).tolist()))
+
+
+def notes(table: pd.DataFrame, best: xr.Dataset, scores: list[str], label: str) -> list[str]:
+    metric, seeds = table.attrs["metric"], best.sizes["seed"]
+    if table["diverged"].iloc[0] == seeds:
+        return ["Every model diverged, so there is nothing to rank. Try a lower learning rate."]
+    means = [f"{spoken(n)} is {with_interval(*estimate(best[n]))}" for n in (metric, *scores)]
+    found = [f"{'Its' if label else 'The'} mean {'; '.join(means)}."]
+    if label:
+        tied, others = int(table["tied"].sum()) - 1, len(table) - 1
+        end = "lowest" if table.attrs["lower_is_better"] else "highest"
+        found.insert(0, f"The best setting, by the {end} {spoken(metric)}, is {label}.")
+        if seeds < FEWEST_SEEDS:
+            found += [f"Fewer than {FEWEST_SEEDS} seeds cannot tell any settings apart."]
+        elif tied:
+            found += [f"Of the {others:,} others, {tied:,} cannot be told apart from it."]
+        else:
+            found += ["Every other setting is surely behind it, or diverged more often."]
+        if metric.startswith("test_"):
+            found += ["The test split chose the best setting, so its test scores flatter it."]
+    return found
