@@ -24,6 +24,8 @@ class Command(Dynamics):
     """Print a line of JSON for each pair."""
     out: Path | None = None
     """Write the CSV to this new file."""
+    trace: bool = False
+    """Show one pair's path: its cosine with each anchor, its basin, V and its length."""
 
     def run(self) -> None:
         from jaxera.nli.pairs import LABELS
@@ -32,7 +34,13 @@ class Command(Dynamics):
         if self.out and self.out.exists():
             raise InputError(f"{self.out} exists; choose a new file")
         from_file = self.hypothesis is None
-        table = jaxera.nli.predict(self.open(self.model), *self.pairs(), progress=from_file)
+        if self.trace and (from_file or self.out):
+            raise InputError("--trace prints the path of one pair; give two sentences and no --out")
+        model = self.open(self.model)
+        table = jaxera.nli.predict(model, *self.pairs(), progress=from_file)
+        if self.trace:
+            path = jaxera.nli.trace(model, self.premise, str(self.hypothesis))
+            table["trace"] = [path.to_dict("records")]
         if self.out:
             write_csv(table, self.out)
             print(f"Wrote {len(table):,} predictions to {self.out}")
@@ -43,6 +51,8 @@ class Command(Dynamics):
         else:
             print(table["prediction"][0])
             print(*(f"  {name:15}{table[name][0]:.3f}" for name in LABELS), sep="\n")
+            if self.trace:
+                print("", path.to_string(index=False, float_format="{:.3f}".format), sep="\n")
 
     def pairs(self) -> tuple[list[str], list[str]]:
         from jaxera.nli.pairs import read_pairs

@@ -112,4 +112,4 @@ class Command:
         model = jaxera.nli.train(**options)
         if jax.process_index() == 0:
             print(f"Validation {summary(model.history['epochs'][-1]['validation'])}")
-            print(f"Saved in {self.out}")
+            print(f"Model: {self.out}\nReport: {jaxera.write_report(self.out)}")

@@ -1,4 +1,5 @@
 from .checkpoints import load as load
+from .diagnostics import trace as trace
 from .evaluation import evaluate as evaluate
 from .evaluation import predict as predict
 from .model import Model as Model

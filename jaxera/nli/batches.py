@@ -67,7 +67,8 @@ class Batches:
         """Each pair after the first `done` once, with the number of pairs in each batch."""
         order = self.order(epoch)
         while done < len(order):
-            before, blocks = done, []
+            before = done
+            blocks: list[Batch] = []
             while done < len(order) and len(blocks) < self.blocks:
                 count, block = self.block(order[done : done + self.slots])
                 blocks.append(block)

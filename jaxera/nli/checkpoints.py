@@ -49,7 +49,7 @@ def save(folder: Path, params: Any, moments: list[Any], position: Position) -> N
     """`moments` are the leaves of the optimiser's state; a finished run has none."""
     tree = {"params": params, "moments": {str(index): leaf for index, leaf in enumerate(moments)}}
     tensors = {name: np.asarray(x, order="C") for name, x in flatten_dict(tree, sep="/").items()}
-    checksums = {name: zlib.crc32(tensor) for name, tensor in tensors.items()}
+    checksums = {name: zlib.crc32(tensor.data) for name, tensor in tensors.items()}
     notes = {"position": json.dumps(asdict(position)), "checksums": json.dumps(checksums)}
     with atomic(folder / WEIGHTS) as scratch:
         try:

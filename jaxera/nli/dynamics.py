@@ -55,9 +55,9 @@ def step(
         case "forces":
             return forces(field.anchors, h)
         case "energy":
-            return -alpha * squared_norm(h) / beta * jax.grad(energy)(h, field.anchors, beta)
+            return -jax.grad(energy)(h, field.anchors, beta) * (alpha * squared_norm(h) / beta)
         case "energy-published":
-            return -alpha * jax.grad(energy)(h, field.anchors, beta)
+            return -jax.grad(energy)(h, field.anchors, beta) * alpha
         case "cap" | "none":
             return jnp.zeros_like(h)
 

@@ -3,9 +3,10 @@
 import json
 import math
 import time
+from collections.abc import Callable
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import jax
 import numpy as np
@@ -17,6 +18,7 @@ from jaxera.nli import checkpoints
 from jaxera.nli.batches import Batches
 from jaxera.nli.checkpoints import Position
 from jaxera.nli.evaluation import evaluate, summary
+from jaxera.nli.interrupts import deferred_interrupts
 from jaxera.nli.model import Model
 from jaxera.nli.pairs import LABELS, Pairs
 from jaxera.nli.stepping import Stepper, local, place, rate_at
@@ -37,6 +39,7 @@ class Run:
     folder: Path | None
     save_every: float
     progress: bool
+    after_epoch: Callable[[Model], None] | None = None
 
     def __post_init__(self) -> None:
         self.stepper = Stepper.of(self.start)
@@ -44,6 +47,7 @@ class Run:
         self.moments = self.stepper.start(self.params)
         self.position = Position(history={"labels": list(LABELS), "steps": [], "epochs": []})
         self.next_save = time.monotonic() + self.save_every
+        self.interrupts: list[int] = []
 
     @property
     def model(self) -> Model:
@@ -77,13 +81,20 @@ class Run:
     def finish(self, batches: Batches) -> None:
         pairs, epochs = len(batches.labels), self.start.settings.epochs
         self.position.history["train_pairs"] = pairs
-        with progress_bar("Training", epochs * pairs, self.position.seen, self.progress) as advance:
+        # A host that stopped on its own to save would wait for steps that the others never start.
+        save_on_interrupt = self.folder is not None and jax.process_count() == 1
+        with (
+            progress_bar("Training", epochs * pairs, self.position.seen, self.progress) as advance,
+            deferred_interrupts(save_on_interrupt) as self.interrupts,
+        ):
             for epoch in range(self.position.seen // pairs, epochs):
                 self.train_epoch(batches, epoch, advance)
                 self.validate(epoch + 1, pairs)
+                if self.after_epoch:
+                    self.after_epoch(self.model)
                 self.save(finished=epoch + 1 == epochs)
 
-    def train_epoch(self, batches: Batches, epoch: int, advance: Any) -> None:
+    def train_epoch(self, batches: Batches, epoch: int, advance: Callable[[int], None]) -> None:
         settings, position, pairs = self.start.settings, self.position, len(batches.labels)
         running: list[tuple[int, jax.Array]] = []
 
@@ -95,7 +106,7 @@ class Run:
 
         seen, step = position.seen, position.step
         for count, batch in batches.epoch(epoch, seen % pairs, jax.device_count()):
-            if running and time.monotonic() >= self.next_save:
+            if self.interrupts or (running and time.monotonic() >= self.next_save):
                 wait(leave=0)
                 self.save()
             rate = rate_at(settings, (seen + count / 2) / (settings.epochs * pairs))
@@ -136,5 +147,7 @@ class Run:
         if self.folder:
             moments = [] if finished else jax.tree.leaves(local(self.moments))
             checkpoints.save(self.folder, self.model.params, moments, self.position)
+        if self.interrupts:
+            raise KeyboardInterrupt
         now = time.monotonic()
         self.next_save = now + max(self.save_every, TRAINING_PER_SAVE * (now - began))

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -10,11 +11,12 @@ import jax
 import numpy as np
 from tokenizers import Tokenizer
 
+from jaxera.engine.sizing import cores
 from jaxera.errors import InputError
 from jaxera.nli.bert import Config
 from jaxera.nli.classifier import Classifier, Output
 from jaxera.nli.encoder import Encoder, on_cpu
-from jaxera.nli.packing import pack_all
+from jaxera.nli.packing import Rows, pack_all
 from jaxera.nli.pairs import Pairs
 from jaxera.nli.rules import Rule
 from jaxera.nli.settings import BERT_BASE, BERT_TINY, DYNAMICS, Settings, chosen
@@ -69,7 +71,7 @@ class Model:
         reading = replace(self.encoder, dropout=0.0), self.max_tokens, self.tokenizer.to_str()
         digest = hashlib.sha256(repr(reading).encode())
         for leaf in jax.tree.leaves([self.params[part] for part in parts]):
-            digest.update(np.ascontiguousarray(leaf))
+            digest.update(np.ascontiguousarray(leaf).data)
         return digest.hexdigest()
 
     def tokenise(self, pairs: Pairs, limit: int | None = None) -> Tokens:
@@ -94,12 +96,16 @@ class Model:
         sentences = 2 if self.settings.encoding == "cross" else 1
         vectors = np.empty((len(tokens.lengths), sentences, self.config.hidden_size), np.float32)
         encoder, params = self.encoder, jax.device_put(self.params["encoder"])
-        blocks = [
-            (numbers, encoder(params, rows, rows.ids.size // 2))  # [CLS] [SEP] is the shortest
-            for numbers, rows in pack_all(tokens, CPU_TOKENS if on_cpu() else ACCELERATOR_TOKENS)
-        ]
-        for numbers, block in blocks:
-            vectors[numbers] = np.asarray(block)[: len(numbers)]
+
+        def encode_block(block: tuple[np.ndarray, Rows]) -> None:
+            numbers, rows = block
+            most = rows.ids.size // 2  # [CLS] [SEP] is the shortest sequence
+            vectors[numbers] = np.asarray(encoder(params, rows, most))[: len(numbers)]
+
+        # XLA spreads a small block poorly over the cores. On an accelerator, this hides the copies.
+        with ThreadPoolExecutor(cores() if on_cpu() else 2) as pool:
+            blocks = pack_all(tokens, CPU_TOKENS if on_cpu() else ACCELERATOR_TOKENS)
+            list(pool.map(encode_block, blocks))
         return vectors[tokens.sequence_of]
 
     def classify(self, u: np.ndarray, v: np.ndarray) -> Output:

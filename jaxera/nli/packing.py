@@ -9,6 +9,7 @@ import numpy as np
 from jaxera.nli.tokens import Tokens
 
 NARROWEST = 64
+PLACED_TOGETHER = 4096
 
 
 class Rows(NamedTuple):
@@ -31,6 +32,9 @@ def place(lengths: np.ndarray, width: int) -> np.ndarray:
     Longest first leaves a gap in every row. So each choice either fills the row exactly, or
     leaves room for a sequence of the median length, which is likely to.
     """
+    if len(lengths) > PLACED_TOGETHER:  # taking from the middle of a long list is slow
+        first, second = (place(half, width) for half in np.array_split(lengths, 2))
+        return np.concatenate([first, second + (first.max() // width + 1) * width])
     order = np.argsort(lengths, kind="stable")
     waiting, left = order.tolist(), lengths[order].tolist()
     starts = np.empty(len(lengths), np.int64)

@@ -2,12 +2,11 @@
 
 from typing import Literal, get_args
 
-from jaxera.errors import InputError
+from jaxera.errors import require_choice
 
 Rule = Literal["learned", "forces", "energy", "energy-published", "cap", "none"]
 RULES: tuple[Rule, ...] = get_args(Rule)
 
 
 def require_rule(rule: str) -> None:
-    if rule not in RULES:
-        raise InputError(f"unknown update rule {rule!r}; choose from {', '.join(RULES)}")
+    require_choice("update rule", rule, RULES)

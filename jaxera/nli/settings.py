@@ -4,7 +4,7 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any, Literal, get_args, get_origin
 
-from jaxera.errors import InputError, require_count, require_number
+from jaxera.errors import InputError, require_choice, require_count, require_number
 from jaxera.nli.rules import Rule
 
 SNLI = "stanfordnlp/snli"
@@ -65,9 +65,8 @@ class Settings:
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             name, value = field.name, getattr(self, field.name)
-            if get_origin(field.type) is Literal and value not in get_args(field.type):
-                choices = ", ".join(get_args(field.type))
-                raise InputError(f"{name} must be one of {choices}, not {value!r}")
+            if get_origin(field.type) is Literal:
+                require_choice(name, value, get_args(field.type))
             if field.type is float:
                 require_number(name, value, *NUMBER_RANGES.get(name, ()))
                 object.__setattr__(self, name, float(value))  # NumPy's scalars are not JSON
@@ -130,8 +129,8 @@ def chosen(preset: str | None, options: dict[str, Any], start: Settings | None) 
     """The options that are not None, over the preset's, over those of the starting model."""
     if unknown := options.keys() - Settings.__dataclass_fields__.keys():
         raise InputError(f"unknown setting '{min(unknown)}'; see jaxera.nli.Settings")
-    if preset is not None and preset not in PRESETS:
-        raise InputError(f"preset must be one of {', '.join(PRESETS)}, not {preset!r}")
+    if preset is not None:
+        require_choice("preset", preset, PRESETS)
     if preset == "joint" and start is None:
         raise InputError("the joint preset retrains a saved model; name it with --start-from")
     given = {name: value for name, value in options.items() if value is not None}

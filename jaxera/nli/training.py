@@ -1,7 +1,7 @@
 """From data and options to a trained model in a folder."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -36,6 +36,7 @@ def train(
     preset: Preset | None = None,
     start_from: Model | str | Path | None = None,
     save_every: float = 30.0,
+    after_epoch: Callable[[Model], None] | None = None,
     progress: bool = True,
     **options: Any,
 ) -> Model:
@@ -43,7 +44,8 @@ def train(
 
     The options are the fields of `Settings`. With `out`, a checkpoint is saved after each epoch
     and every `save_every` seconds, and the same call goes on from it. Under `jax.distributed`
-    every host makes the same call, and only the first touches `out`.
+    every host makes the same call, and only the first touches `out`. `after_epoch` is given
+    the model after each validation, before that epoch's checkpoint.
     """
     require_number("save_every", save_every)
     start = None if start_from is None else as_model(start_from)
@@ -65,7 +67,9 @@ def train(
     folder = Path(out) if out is not None and first_host else None
     require_same_on_all_hosts(identity)
     vocabulary = Vocabulary(model.params, training_tokens(model, pairs))
-    run = Run(model, vocabulary, validation, folder, save_every, progress and first_host)
+    run = Run(
+        model, vocabulary, validation, folder, save_every, progress and first_host, after_epoch
+    )
     if run.progress:
         say(plan(model, pairs, vocabulary.tokens, splits["train"].skipped + validation.skipped))
     with ExitStack() as stack:

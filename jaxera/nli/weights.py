@@ -106,7 +106,7 @@ def checkpoint_names(config: Config) -> dict[str, str]:
 
 
 def read_weights(name: str, folder: Path, config: Config) -> Any:
-    tensors = {}
+    tensors: dict[str, np.ndarray] = {}
     for file in sorted(folder.glob(FILES[0])):
         try:
             tensors |= {usual_name(key): tensor for key, tensor in load_file(file).items()}
