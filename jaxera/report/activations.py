@@ -87,9 +87,9 @@ def closing(runs: xr.Dataset) -> Plate:
     labels = [units or "linear" for units in runs["hidden"].values.tolist()]
     ax.axhline(0.5, color=GREY, linewidth=0.8, linestyle="--", label="Half of the seeds")
     intervals(ax, labels, [(n / seeds, *wilson_interval(n, seeds)) for n in counts], BLUE)
-    ax.set(xlabel="Hidden units", ylabel="Share of seeds that close the ring", ylim=(-0.04, 1.04))
+    ax.set(xlabel="Hidden units", ylabel="Share that close the ring", ylim=(-0.04, 1.04))
     legend_above(ax)
-    return Plate("closed", figure, "How often the ring is closed, with 95% intervals.")
+    return Plate("closed", figure, "The share of seeds that close the ring, with 95% intervals.")
 
 
 def notes(runs: xr.Dataset) -> list[str]:

@@ -1,6 +1,7 @@
 """The kinds of chart that several sections draw."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,8 @@ from jaxera.verdicts import mean_interval, per_seed
 BAND = "Lines are medians over seeds, and bands hold the middle 80%."
 
 
-def number(value: float) -> str:
-    return f"{value:.4g}" if np.isfinite(value) else "undefined"
+def number(value: float, digits: int = 4) -> str:
+    return f"{value:#.{digits}g}".removesuffix(".") if np.isfinite(value) else "undefined"
 
 
 def percent(value: float) -> str:
@@ -23,7 +24,7 @@ def percent(value: float) -> str:
 
 
 def with_interval(middle: float, low: float, high: float) -> str:
-    return number(middle) + (f" [{low:.4g}, {high:.4g}]" if np.isfinite(high - low) else "")
+    return number(middle) + f" [{number(low)}, {number(high)}]" * bool(np.isfinite(high - low))
 
 
 def estimate(values: xr.DataArray) -> tuple[float, float, float]:
@@ -62,14 +63,16 @@ def intervals(
     ax.vlines(places, low, high, color=colour, linewidth=1.2)
     ax.plot(places, middle, **{"color": colour, "marker": "o", "markersize": 4} | line)
     texts = [short(label, 14) for label in labels]
-    slanted = len(texts) * (max(map(len, texts)) + 1) > 42 and max(map(len, texts)) > 4
     every = -(-len(texts) // 9)
+    letters = 38 * every / len(texts)  # that fit between two ticks
+    slanted = any(len(a + b) / 2 > letters for a, b in pairwise(texts[::every]))
     slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
     ax.set_xticks(places[::every], texts[::every], **slant)
     ax.set_xlim(-0.5, len(labels) - 0.5)
-    if slanted:  # make room below
-        box, room = ax.get_position(), 0.45 / ax.figure.bbox.height * ax.figure.dpi
-        ax.set_position((box.x0, box.y0 + room, box.width, box.height - room))
+    if slanted:
+        box, inches = ax.get_position(), 0.45 + 0.04 * max(map(len, texts))
+        bottom = max(box.y0, inches * ax.figure.dpi / ax.figure.bbox.height)
+        ax.set_position((box.x0, bottom, box.width, box.y1 - bottom))
 
 
 def heat(ax: Axes, shares: np.ndarray, texts: Any, rows: Sequence[str], top: Sequence[str]) -> None:

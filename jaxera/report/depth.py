@@ -126,8 +126,9 @@ def matrices(shown: Member) -> Plate:
         mesh, figure.add_axes((0.35, 0.2, 0.3, 0.04)), location="bottom", label="Weight"
     )
     caption = (
-        f"The trained linear stack of seed {shown.seed}, multiplied out. All it computes is "
-        f"{weights[0]:.3f} x {weights[1]:+.3f} y {bias:+.3f}.{crop_note(shown)}"
+        f"The trained linear stack of seed {shown.seed}, multiplied out. All that is left is "
+        f"the matrix [{weights[0]:.3f}, {weights[1]:.3f}] and the bias {bias:.3f}."
+        + crop_note(shown)
     )
     return Plate("matrices", figure, "That seed diverged." if np.isnan(bias) else caption)
 
@@ -150,5 +151,5 @@ def notes(runs: xr.Dataset, count: int) -> list[str]:
         f"{count} of them.",
         f"With ReLU between the same layers, and no more weights, it is {percent(relu)}.",
         "Replacing the linear stack by its product changes a seed's logits by at most "
-        f"{number(error)}, on average. Rounding in 32-bit arithmetic starts near 1e-07.",
+        f"{number(error, 2)}, on average. Rounding in 32-bit arithmetic starts near 1e-07.",
     ]

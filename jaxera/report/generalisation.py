@@ -55,8 +55,8 @@ def evidence(runs: xr.Dataset) -> Evidence:
         "judged": "test accuracy",
     }
     lead = (
-        "A network learns whatever patterns its training data has. What if some of them are "
-        "only noise?"
+        "A network picks up whatever patterns its data has, as embeddings do. What if some of "
+        "them are only noise?"
     )
     return Evidence([*plates, losses(runs), gaps(runs)], notes(runs), lead=lead, player=player)
 
@@ -93,13 +93,13 @@ def notes(runs: xr.Dataset) -> list[str]:
         )
         return (
             f"With {size:,} points, mean accuracy is {percent(train)} on the training points and "
-            f"{percent(test)} on fresh ones, and the gap in loss is {number(gap)}."
+            f"{percent(test)} on fresh ones, and the gap in loss is {number(gap, 3)}."
         )
 
     sizes = runs["points"].values.tolist()
     last = estimate(runs["test_loss"].sel(points=sizes[-1]))[0]
     floor = (
         "Test labels are flipped too, so no model can expect a test loss below "
-        f"{runs.attrs['noise_floor']:.3f}. With {sizes[-1]:,} points it is {number(last)}."
+        f"{runs.attrs['noise_floor']:.3f}. With {sizes[-1]:,} points it is {number(last, 3)}."
     )
     return [*map(summary, some(sizes, 3)), floor]

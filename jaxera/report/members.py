@@ -35,8 +35,9 @@ class Member:
     def logits(self, inputs: np.ndarray, frame: int) -> np.ndarray:
         x = inputs.astype(np.float32)
         for index, (kernel, bias) in enumerate(self.layers):
-            x = (np.maximum(x, 0) if self.relu and index else x) @ kernel[frame] + bias[frame]
-        return np.nan_to_num(x)
+            x = (np.maximum(x, 0, out=x) if self.relu and index else x) @ kernel[frame]
+            x += bias[frame]
+        return np.where(np.isfinite(x), x, 0)
 
     def readout(self, frame: int, metrics: dict[str, str]) -> str:
         """`metrics` maps each name to the words and format that show it."""

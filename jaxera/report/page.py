@@ -1,10 +1,12 @@
 """Writes a saved folder's report.html, which needs no other file, and its figures."""
 
 import base64
+import gc
 import os
 import warnings
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,7 @@ from jaxera.report import style
 from jaxera.report.contents import Section, sections
 from jaxera.report.spread import evidence_text, strip
 
-FIGURE_BYTES = 4_000_000  # within the page; further figures are only saved as files
+FIGURE_BYTES = 3_000_000  # within the page; further figures are only saved as files
 MOST_SETTINGS = 60
 
 
@@ -24,17 +26,30 @@ def write_report(folder: str | os.PathLike[str]) -> Path:
     """Draw report.html and figures/ from the results saved in `folder`. Returns the page's path."""
     folder = Path(folder)
     manifest = read_manifest(folder)
-    with lock(folder), style.styled():
+    with lock(folder), style.styled(), collector_paused():
         parts, pictures, room = sections(folder), {}, FIGURE_BYTES
         for section in parts:
+            shown = [plate.figure for plate in section.evidence.plates]
             for name, figure in section.figures().items():
                 png = save_figure(figure, folder / "figures", name)
-                if (room := room - len(png)) > 0:
+                if figure in shown and (room := room - len(png)) > 0:
                     pictures[name] = base64.b64encode(png).decode()
         if manifest["kind"] == "nli-model":
             manifest = read_json(folder / "model.json")
         write_text(folder / "report.html", render(parts, pictures, manifest["settings"]))
     return folder / "report.html"
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Figures are so many small objects that each few set off a scan of all of JAX's."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def save_figure(figure: style.Sheet, folder: Path, name: str) -> bytes:

@@ -36,7 +36,7 @@ class Plane:
 
     def field(self, shown: Member, frame: int, side: int) -> np.ndarray:
         """Logits by [y, x]."""
-        points = np.stack(np.meshgrid(*self.ticks(side)), -1).reshape(-1, 2)
+        points = self.corner + np.indices((side, side)).T.reshape(-1, 2) * (self.size / (side - 1))
         return shown.logits(points, frame).reshape(side, side)
 
     def scaled(self, points: np.ndarray) -> np.ndarray:
@@ -61,13 +61,12 @@ def rings_plane(runs: xr.Dataset) -> Plane:
 
 
 def mistakes(shown: Member, frame: int) -> np.ndarray:
-    return (shown.logits(shown.inputs[:MOST_POINTS], frame)[:, 0] > 0) != shown.targets[
-        :MOST_POINTS
-    ]
+    logits = shown.logits(shown.inputs[:MOST_POINTS], frame)[:, 0]
+    return (logits > 0) != shown.targets[: len(logits)]
 
 
 def draw_plane(ax: Axes, plane: Plane, shown: Member, frame: int, bends: bool) -> None:
-    field, (xs, ys) = plane.field(shown, frame, 96), plane.ticks(96)
+    field, (xs, ys) = plane.field(shown, frame, 80), plane.ticks(80)
     shade = DIVERGING(0.5 + 0.14 * np.tanh(field / 2), bytes=True)
     window = xs[0], xs[-1], ys[0], ys[-1]
     ax.imshow(shade, origin="lower", extent=window, interpolation="none", aspect="auto")
@@ -123,7 +122,7 @@ def through_training(plane: Plane, members: Sequence[Member]) -> Sheet:
     for ax, shown in zip(axes[:, 0], members, strict=True):
         box = ax.get_position()
         place = 0.14 / figure.get_figwidth(), box.y0 + box.height / 2
-        figure.text(*place, shown.title, rotation=90, ha="center", va="center", weight="bold")
+        figure.text(*place, shown.title, rotation=90, ha="center", va="center", size=9.5)
     return figure
 
 

@@ -42,7 +42,15 @@ def strip(check: Check) -> Strip:
     heights = np.maximum(counts / max(counts.max(), 1), 0.06)  # a lone seed stays visible
     ticks = np.asarray(MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(low, high))
     ticks = ticks[abs(ticks - (low + high) / 2) < 0.45 * (high - low)]
-    form = "{:.0%}" if check.kind == "share" else "{:.6g}"
+    apart = (abs(ticks[:, None] - bounds) > 0.17 * (high - low)).all(1)
+    ticks = np.r_[ticks[apart], bounds[: 1 + (np.ptp(place(bounds) or [0]) > 0.17)]]
+    form = (
+        "{:.0%}"
+        if check.kind == "share"
+        else "{:.4g}"
+        if high - low > abs(high) / 100
+        else "{:.7g}"
+    )
     return Strip(
         [(edges[i], edges[i + 1], heights[i]) for i in np.flatnonzero(counts)],
         ((place([check.above]) or [0])[0], (place([check.below]) or [1])[0]),
@@ -87,7 +95,7 @@ def spread_figure(checks: Sequence[Check]) -> Sheet:
             ax.text(x, base - 0.14, label, ha="center", va="top", size=7, color=GREY)
         ax.text(-1.19, base + 0.1, short(check.statement, 58, 2), va="bottom", size=8)
         colour = VERDICT_COLOURS[check.verdict]
-        ax.text(-1.19, base - 0.1, check.verdict, color=colour, weight="bold", size=7.5)
+        ax.text(-1.19, base - 0.1, check.verdict, color=colour, size=7.5)
         ax.text(-0.98, base - 0.1, short(evidence_text(check), 56), color=GREY, size=7.5)
     ax.add_collection(PolyCollection(boxes, facecolors=colours, linewidths=0))
     ax.add_collection(LineCollection(lines, colors=GREY, linewidths=0.7, zorder=1))

@@ -27,11 +27,11 @@ class Words:
 def read_words(shown: Member, names: Sequence[str]) -> Words:
     embeddings = np.nan_to_num(shown.layers[0][0], posinf=0, neginf=0).astype(float)
     places, kept = steady_components(embeddings)
-    reach = 1.35 * abs(places).max() or 1.0
+    reach = 1.25 * abs(places).max() or 1.0
     unit = embeddings / np.maximum(np.linalg.norm(embeddings, axis=2, keepdims=True), 1e-30)
     cosines, each = unit @ unit.mT, np.eye(len(names))
     logits = np.stack([shown.logits(each, frame) for frame in range(len(embeddings))])
-    labels = np.stack([label_places(frame, names) for frame in places / reach])
+    labels = label_places(places / reach, names)
     nearest = (cosines - 3 * each).argmax(2)
     return Words(places / reach, labels, reach, kept, cosines, nearest, softmax(logits, axis=2))
 
@@ -50,17 +50,19 @@ def steady_components(embeddings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def label_places(points: np.ndarray, names: Sequence[str]) -> np.ndarray:
-    """For each name in turn, the nearest spot that is clear of the points and earlier names."""
-    turns = np.exp(2j * np.pi * np.arange(16) / 16)
-    offsets = np.outer(np.arange(0.15, 1.2, 0.06), turns).ravel()
-    centres, halves = points, np.full_like(points, 0.05)
-    for point, name in zip(points, names, strict=True):
-        half = np.array([LETTER * len(name), LINE]) / 2
-        spots = point + np.c_[offsets.real, offsets.imag]
-        clear = (abs(spots[:, None] - centres) > half + halves).any(2).all(1)
-        clear &= (abs(spots) + half < 1).all(1)
+    """In each frame, the nearest spot for each name that is clear of points and earlier names."""
+    offsets = np.outer(0.15 * 1.27 ** np.arange(8), np.exp(2j * np.pi * np.arange(12) / 12)).ravel()
+    taken = points[..., 0] + 1j * points[..., 1]  # [frame, box], as complex numbers
+    widths, heights = [0.1] * len(names), [0.1] * len(names)
+    for word, name in enumerate(names):
+        width, spots = LETTER * len(name), taken[:, word, None] + offsets
+        apart = spots[..., None] - taken[:, None]
+        beside = 2 * abs(apart.real) > width + np.array(widths)
+        clear = (beside | (2 * abs(apart.imag) > LINE + np.array(heights))).all(2)
+        clear &= (abs(spots.real) + width / 2 < 1) & (abs(spots.imag) + LINE / 2 < 1)
         # Leaning away from the other words keeps the leader lines from crossing them.
-        crowding = np.exp(-((spots[:, None] - points) ** 2).sum(2) / 0.1).sum(1)
-        best = np.argmin(abs(offsets) + 0.03 * crowding + 10 * ~clear)
-        centres, halves = np.vstack([centres, spots[best]]), np.vstack([halves, half])
-    return centres[len(points) :]
+        crowding = np.exp(-10 * (apart.real**2 + apart.imag**2)[..., : len(names)]).sum(2)
+        best = np.argmin(abs(offsets) + 0.03 * crowding + 10 * ~clear, axis=1)
+        taken = np.c_[taken, taken[:, word] + offsets[best]]
+        widths, heights = [*widths, width], [*heights, LINE]
+    return np.stack([taken.real, taken.imag], -1)[:, len(names) :]

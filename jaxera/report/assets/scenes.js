@@ -191,7 +191,7 @@ function wordScenes(data, run, frame) {
     html("tbody", {}, data.words.map((word, i) =>
       html("tr", {}, html("th", { scope: "row" }, word), cells(i)))),
   );
-  const neighbours = table("neighbours", ["word", "nearest", "cosine", "same kind"], (i) => {
+  const neighbours = table("neighbours", ["word", "nearest", "cosine", "alike"], (i) => {
     const nearest = run.nearest[frame][i], right = data.kinds[nearest] === data.kinds[i];
     return [
       html("td", {}, data.words[nearest]),

@@ -1,0 +1,63 @@
+"""The page evaluates networks in NumPy. That must agree with what training recorded."""
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import pdist
+
+from jaxera.report.depth import collapsed
+from jaxera.report.members import member, shown_seeds
+from jaxera.report.planes import mistakes, rings_plane
+from jaxera.report.words import read_words, steady_components
+
+
+def typical(study, claim, relu, rows=None, **setting):
+    runs = study[claim].results
+    return member(runs, "", shown_seeds(runs, **setting)[0], relu=relu, rows=rows, **setting)
+
+
+@pytest.mark.parametrize(
+    ("claim", "relu", "setting"),
+    [
+        ("activations", False, {"hidden": 0}),
+        ("activations", True, {"hidden": 3}),
+        ("depth", False, {"model": "deep_linear"}),
+        ("depth", True, {"model": "deep_relu"}),
+        ("generalisation", True, {"points": 10, "rows": 10}),
+    ],
+)
+def test_mistakes_match_the_recorded_accuracy(study, claim, relu, setting):
+    shown = typical(study, claim, relu, **setting)
+    accuracy = [1 - mistakes(shown, frame).mean() for frame in range(len(shown.steps))]
+    np.testing.assert_allclose(accuracy, shown.curve("train_accuracy"), atol=1e-6)
+
+
+def test_the_product_reproduces_the_stack(study):
+    shown = typical(study, "depth", False, model="deep_linear")
+    *weights, bias = collapsed(shown)[-1]
+    expected = shown.logits(shown.inputs, -1)[:, 0]
+    np.testing.assert_allclose(shown.inputs @ weights + bias, expected, atol=1e-5)
+
+
+def test_a_unit_is_zero_along_its_bend(study):
+    shown = typical(study, "activations", True, hidden=3)
+    kernel, bias = (part[5] for part in shown.layers[0])
+    ends = rings_plane(study["activations"].results).bends(shown, 5)
+    np.testing.assert_allclose(np.einsum("uex,xu->eu", ends, kernel) + bias, 0, atol=1e-5)
+
+
+def test_neighbours_and_predictions_match_the_recorded_metrics(study):
+    shown = typical(study, "embeddings", False, dim=3)
+    words, kinds = read_words(shown, shown.results["word"].values), shown.results["category"].values
+    rates = (kinds[words.nearest] == kinds).mean(1)
+    np.testing.assert_allclose(rates, shown.curve("neighbour_rate"))
+    losses = -np.log(words.following[:, shown.inputs.argmax(1), shown.targets]).mean(1)
+    np.testing.assert_allclose(losses, shown.curve("loss"), rtol=1e-4)
+
+
+def test_components_keep_distances_and_do_not_flip():
+    flat = np.random.default_rng(0).normal(size=(8, 2)) * [3, 1]
+    bases = np.linalg.qr(np.random.default_rng(1).normal(size=(10, 5, 2)))[0]
+    places, kept = steady_components(flat @ bases.mT)  # one picture, turned at random in 5-D
+    np.testing.assert_allclose(kept, 1)
+    np.testing.assert_allclose(pdist(places[0]), pdist(flat))
+    np.testing.assert_allclose(places, np.broadcast_to(places[0], places.shape), atol=1e-9)
