@@ -1,6 +1,8 @@
 from . import claims as claims
 from . import nli as nli
+from .claims.audit.run import audit as audit
 from .claims.claim import Claim as Claim
+from .claims.claim import Sweep as Sweep
 from .claims.study import Study as Study
 from .data import Data as Data
 from .data import Rings as Rings
@@ -16,6 +18,7 @@ from .engine.weights import variables as variables
 from .errors import InputError as InputError
 from .models import MLP as MLP
 from .models import apply as apply
+from .models import collapse as collapse
 from .ranking import rank as rank
 from .report.contents import figures as figures
 from .report.page import write_report as write_report

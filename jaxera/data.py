@@ -30,6 +30,8 @@ class Data:
     task: str | None = None
     #: How many numbers the model must give for each example.
     outputs: int = 1
+    #: For a sweep that gives no batch_size. None is the full batch.
+    default_batch_size: int | None = None
     #: Fields whose values may be traced, so that sweeping them compiles nothing new.
     traced: ClassVar[tuple[str, ...]] = ()
     #: The field that counts the training rows, if a smaller set is the start of a larger one and
@@ -55,8 +57,9 @@ class Data:
         if self.task == "binary":
             return binary_cross_entropy(outputs[:, 0], targets.astype(outputs.dtype)), updates
         if self.task == "multiclass":
-            wanted = jax.nn.one_hot(targets, self.outputs, dtype=outputs.dtype)
-            return optax.softmax_cross_entropy(outputs, wanted), updates
+            # With the classes first, the sums over them run along the examples, in vector units.
+            wanted = jax.nn.one_hot(targets, self.outputs, dtype=outputs.dtype, axis=0)
+            return optax.softmax_cross_entropy(outputs.T, wanted, axis=0), updates
         return optax.squared_error(outputs, targets.astype(outputs.dtype)).mean(1), updates
 
     def metrics(self, model: Any, variables: Any, batch: Any, key: None) -> dict[str, jax.Array]:

@@ -9,6 +9,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from jaxera.dense import NARROW, dense
 from jaxera.errors import require_choice, require_count, require_number
 
 # Each maps 0 to 0, so a unit whose weights are all zero gets no gradient and stays out of the way.
@@ -56,8 +57,7 @@ class MLP(nn.Module):
         """
         sizes = self.sizes(inputs.shape[-1])
         drawn = self.draw_layers(inputs.shape[-1], units) if self.is_initializing() else None
-        # Narrow layers fill the vector units only when the examples lie along the fast axis.
-        examples_last = max(sizes[1:]) < 32
+        examples_last = max(sizes[1:]) < NARROW
         x = inputs.reshape(-1, sizes[0])
         x = x.T if examples_last else x
         for index in range(len(sizes) - 1):
@@ -65,10 +65,7 @@ class MLP(nn.Module):
                 self.put_variable("params", f"layer_{index}", drawn[index])
             layer = self.get_variable("params", f"layer_{index}")
             x = ACTIVATIONS[self.activation](x) if index else x
-            if examples_last:
-                x = layer["kernel"].T @ x + layer["bias"][:, None]
-            else:
-                x = x @ layer["kernel"] + layer["bias"][None]
+            x = dense(x, layer["kernel"], layer["bias"], examples_last)
         return (x.T if examples_last else x).reshape(*inputs.shape[:-1], -1)
 
     @nn.nowrap
@@ -94,6 +91,15 @@ class MLP(nn.Module):
             layers.append({"kernel": kernel, "bias": jnp.zeros(columns)})
             noise = noise[rows:]
         return layers
+
+
+def collapse(layers: dict[str, Any]) -> tuple[Any, Any]:
+    """The one matrix and bias that an MLP's "params" amount to without their activations."""
+    first, *rest = (layers[f"layer_{index}"] for index in range(len(layers)))
+    matrix, bias = first["kernel"], first["bias"]
+    for layer in rest:
+        matrix, bias = matrix @ layer["kernel"], bias @ layer["kernel"] + layer["bias"]
+    return matrix, bias
 
 
 def apply(

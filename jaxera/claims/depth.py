@@ -102,10 +102,7 @@ def collapse_errors(model: Any, stacks: Any, points: Any) -> Any:
 
     def worst_error(seed: tuple[Any, Any]) -> jax.Array:
         variables, inputs = seed
-        first, *rest = (variables["params"][f"layer_{i}"] for i in range(model.depth + 1))
-        matrix, bias = first["kernel"], first["bias"]
-        for layer in rest:
-            matrix, bias = matrix @ layer["kernel"], bias @ layer["kernel"] + layer["bias"]
+        matrix, bias = jaxera.collapse(variables["params"])
         return abs(inputs @ matrix + bias[None] - model.apply(variables, inputs)).max()
 
     with jax.default_matmul_precision("highest"):

@@ -34,8 +34,11 @@ def evaluate(
 
     @jax.jit  # traced once for all the splits
     def score(batch: Any) -> Scores:
-        losses, _ = losses_of(recipe, model, data, state.variables, batch, None)
-        metrics = (recipe.metrics or data.metrics)(model, state.variables, batch, None)
+        # XLA merges the forward passes of the loss and the metrics, unless it has first moved
+        # their work on the weights out of the loop over tiles.
+        variables, batch = jax.lax.optimization_barrier((state.variables, batch))
+        losses, _ = losses_of(recipe, model, data, variables, batch, None)
+        metrics = (recipe.metrics or data.metrics)(model, variables, batch, None)
         return {name: jnp.asarray(x, float) for name, x in {"loss": losses, **metrics}.items()}
 
     scores = {}

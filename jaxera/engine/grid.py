@@ -105,7 +105,10 @@ def settle(base: Setting, values: dict[str, Any]) -> Setting:
     if isinstance(model, MLP) and model.outputs is None:
         model = model.clone(outputs=data.outputs)
     hyperparameters = {**setting.hyperparameters, **changes["optimizer"]}
-    setting = dataclasses.replace(setting, model=model, data=data, hyperparameters=hyperparameters)
+    batch_size = setting.batch_size or data.default_batch_size
+    setting = dataclasses.replace(
+        setting, model=model, data=data, hyperparameters=hyperparameters, batch_size=batch_size
+    )
     check_values(setting)
     return setting
 

@@ -12,8 +12,12 @@ import jax.numpy as jnp
 import optax
 
 from jaxera.data import Data, Split
+from jaxera.engine.describe import own
 from jaxera.errors import InputError
 from jaxera.models import mode_arguments
+
+# On a CPU, Philox compiles three times as fast as JAX's default Threefry, and runs faster too.
+GENERATOR = "philox4x32"
 
 
 @dataclass(frozen=True)
@@ -156,16 +160,18 @@ def with_fields(data: Data, fields: dict[str, Any]) -> Data:
 
 def seed_keys(seed: Any) -> jax.Array:
     """A seed's keys for its data, its initial weights and its steps."""
-    return jax.random.split(jax.random.key(seed, impl="threefry2x32"), 3)
+    return jax.random.split(jax.random.key(seed, impl=GENERATOR), 3)
 
 
 def stream(member: Member, name: str) -> jax.Array:
-    """A separate key for each use. Changing one word of a Threefry key costs no hashing."""
+    """A separate key for each use. Changing one word of a key costs no hashing."""
     offset = jnp.array([0, ("rows", "dropout", "curves").index(name)], jnp.uint32)
-    return jax.random.wrap_key_data(member.key + offset, impl="threefry2x32")
+    return jax.random.wrap_key_data(member.key + offset, impl=GENERATOR)
 
 
 def draw_splits(data: Data, key: jax.Array) -> dict[str, Split]:
+    if own(type(data)):  # a few samplers, such as `poisson`, take only Threefry keys
+        key = jax.random.wrap_key_data(jax.random.key_data(key), impl="threefry2x32")
     drawn = data.splits(key)
     if "train" not in drawn:
         raise InputError(f"{type(data).__name__}.splits must return a dict with a 'train' split")

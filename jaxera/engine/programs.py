@@ -48,7 +48,7 @@ def compile_once(
         )
 
     def start_block(shared: Any, settings: Any) -> Any:
-        return across(partial(start, recipe, shared), plan)(settings)
+        return jax.vmap(partial(start, recipe, shared))(settings)
 
     def advance_block(shared: Any, members: Any, states: Any, steps: jax.Array) -> Any:
         if plan.implementation == "triton":
@@ -60,14 +60,17 @@ def compile_once(
 
     shared, settings = jax.tree.unflatten(structure, shapes)
     shared, settings = placed(shared), placed(settings, plan.size)
+    # LLVM's higher levels double the time to compile these programs, and make them no faster.
+    options = {"xla_backend_optimization_level": 1} if device.platform == "cpu" else None
+    jit = partial(jax.jit, compiler_options=options)
     compiler = ThreadPoolExecutor()
     with jax.default_matmul_precision(recipe.precision):
-        starting = jax.jit(start_block).lower(shared, settings)
+        starting = jit(start_block).lower(shared, settings)
         started = compiler.submit(starting.compile)
         block = (shared, *placed(starting.out_info))
-        advancing = jax.jit(advance_block, donate_argnums=2).lower(*block, placed(np.int32(0)))
+        advancing = jit(advance_block, donate_argnums=2).lower(*block, placed(np.int32(0)))
         advanced = compiler.submit(advancing.compile)
-        evaluated = compiler.submit(jax.jit(evaluate_block).lower(*block, placed(np.True_)).compile)
+        evaluated = compiler.submit(jit(evaluate_block).lower(*block, placed(np.True_)).compile)
     compiler.shutdown(wait=False)
     return Programs(started, advanced, evaluated)
 

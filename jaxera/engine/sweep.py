@@ -60,8 +60,8 @@ def sweep(
         over: Lists of values, by the name of a field of the model or data or of a hyperparameter.
             "model", "data", "optimizer", "loss" and "batch_size" are axes too. A dict in place of
             a list names its values.
-        batch_size: Rows drawn, with replacement, for each step. None, or at least as many as
-            there are, is the full batch.
+        batch_size: Rows drawn, with replacement, for each step. At least as many as there are
+            is the full batch, which is the default except for large tables.
         optimizer: A factory, called with `hyperparameters` such as `learning_rate`.
         loss, metrics: Functions of (model, variables, batch, key), as in `Data`.
         record: How many evenly spaced points the curves have after step 0, or the steps to record.
@@ -122,7 +122,7 @@ def sweep(
         if folder and manifest:
             require_same_seeds(folder, done, seeds)
             occasion = digest(describe([seeds, chosen, devices[0].device_kind]))
-            if manifest.get("occasion") != occasion or len(manifest["plans"]) != len(plans):
+            if manifest.get("occasion") != occasion:
                 manifest |= {"occasion": occasion, "plans": plans}
             members = len(grid) * len(seeds)
             write_json(folder / MANIFEST, manifest | {"outline": outline, "members": members})

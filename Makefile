@@ -1,0 +1,34 @@
+PYTHON ?= python3
+VENV ?= .venv
+SEEDS ?= 256
+
+# With an NVIDIA GPU, `make run` also installs JAX's CUDA build and the fused kernel.
+GPU := $(shell nvidia-smi -L >/dev/null 2>&1 && echo $(VENV)/.gpu)
+INSTALL := $(VENV)/bin/python -m pip install --quiet
+
+.PHONY: run test lint
+
+run: $(VENV)/.base $(GPU)
+	$(VENV)/bin/jaxera claims --seeds $(SEEDS)
+
+test: $(VENV)/.test
+	$(VENV)/bin/python -m pytest -n auto --maxprocesses 4
+
+lint: $(VENV)/.lint
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports
+
+$(VENV)/.base: requirements.txt pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(INSTALL) -r requirements.txt -e .
+	touch $@
+
+$(VENV)/.gpu: $(VENV)/.base
+	$(INSTALL) "jax[cuda12]" -e ".[kernel]"
+	touch $@
+
+$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: $(VENV)/.base
+	$(INSTALL) -e ".[$*]"
+	touch $@

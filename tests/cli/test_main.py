@@ -1,0 +1,46 @@
+import subprocess
+import sys
+
+import pytest
+
+from jaxera.cli.main import COMMANDS, main
+
+
+@pytest.mark.parametrize("command", ["", *COMMANDS])
+def test_help_does_not_import_jax(command):
+    words = [sys.executable, "-X", "importtime", "-m", "jaxera", *command.split(), "--help"]
+    done = subprocess.run(words, capture_output=True, text=True, check=True)
+    assert "usage" in done.stdout
+    assert " jax\n" not in done.stderr
+
+
+def test_importing_changes_no_jax_setting():
+    script = """
+import jax, flax.linen, optax
+before = dict(jax.config.values)
+import jaxera
+for name in jaxera.__all__:
+    getattr(jaxera, name)
+assert before == {name: jax.config.values[name] for name in before}
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("claims nonsense", "unknown claim 'nonsense'"),
+        ("claims --seeds 0", "--seeds must be"),
+        ("claims --first-seed -1", "--first-seed must be"),
+        ("claims --generalisation.hidden -3", "generalisation.hidden must be"),
+        ("claims --embeddings.learning-rate nan", "embeddings.learning_rate must be"),
+        ("claims --activations.hidden 2 2", "activations.hidden"),
+        ("merge missing", "holds no jaxera run"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_writes_nothing(words, message, tmp_path, capsys):
+    with pytest.raises(SystemExit) as stop:
+        main([*words.split(), "--out", str(tmp_path / "out")])
+    assert stop.value.code
+    assert message in f"{stop.value.code} {capsys.readouterr().err}"
+    assert not (tmp_path / "out").exists()

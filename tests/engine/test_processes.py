@@ -1,0 +1,89 @@
+"""Real signals, several devices and several hosts, each against one undisturbed run."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import jaxera
+
+SCRIPT = """
+import signal, sys, time
+import jax
+out, pause, *host = sys.argv[1:]
+if host:
+    jax.distributed.initialize(
+        host[0], 2, int(host[1]), coordinator_bind_address=host[0], heartbeat_timeout_seconds=20
+    )
+import jaxera
+from jaxera.engine import blocks
+signal.signal(signal.SIGINT, signal.default_int_handler)
+blocks.CHECKPOINT_SECONDS = 0
+weights_of = blocks.weights_of
+blocks.weights_of = lambda *given: time.sleep(float(pause)) or weights_of(*given)
+jaxera.sweep(jaxera.MLP(), jaxera.Sine(points=50), steps=100, batch_size=8, learning_rate=0.03,
+             seeds=24, snapshots=1, out=out)
+"""
+
+
+def launch(out, *host, pause=0.0, **environment):
+    command = [sys.executable, "-c", SCRIPT, str(out), str(pause), *map(str, host)]
+    return subprocess.Popen(command, env=os.environ | environment | {"JAX_PLATFORMS": "cpu"})
+
+
+def launch_hosts(out, pause=0.0):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    return [launch(out, address, index, pause=pause) for index in range(2)]
+
+
+def wait_for_progress(process, out):
+    while not (any(out.glob("blocks/[0-9]*")) and any(out.glob("checkpoints/[0-9]*"))):
+        assert process.poll() is None
+        time.sleep(0.02)
+
+
+@pytest.fixture(scope="module")
+def expected(tmp_path_factory):
+    out = tmp_path_factory.mktemp("whole")
+    assert launch(out).wait() == 0
+    return jaxera.load(out)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_run_resumes_to_identical_results(number, expected, tmp_path):
+    process = launch(tmp_path, pause=0.1)
+    wait_for_progress(process, tmp_path)
+    process.send_signal(number)
+    assert process.wait() != 0
+    finished = {path: path.stat().st_mtime_ns for path in tmp_path.glob("blocks/[0-9]*")}
+    with pytest.raises(jaxera.InputError, match="unfinished"):
+        jaxera.load(tmp_path)
+    assert launch(tmp_path).wait() == 0
+    xr.testing.assert_identical(jaxera.load(tmp_path), expected)
+    assert finished == {path: path.stat().st_mtime_ns for path in finished}
+
+
+def test_several_devices_agree_with_one(expected, tmp_path):
+    assert launch(tmp_path, JAX_NUM_CPU_DEVICES="3").wait() == 0
+    np.testing.assert_allclose(jaxera.load(tmp_path)["weights"], expected["weights"], atol=1e-4)
+
+
+def test_a_dead_host_ends_the_job_and_two_hosts_resume_it(expected, tmp_path):
+    leader, other = launch_hosts(tmp_path, pause=0.2)
+    try:
+        wait_for_progress(leader, tmp_path)
+        other.kill()
+        assert leader.wait(600) != 0
+    finally:
+        leader.kill()
+        other.kill()
+    assert [host.wait() for host in launch_hosts(tmp_path)] == [0, 0]
+    np.testing.assert_allclose(jaxera.load(tmp_path)["weights"], expected["weights"], atol=1e-4)
