@@ -25,7 +25,7 @@ class Command:
     update: Rule | None = None
     """The rule that moves the state: by default `energy`, the scaled gradient of V."""
     epochs: int | None = None
-    """Passes over the data: 3, or fewer for large data on a CPU."""
+    """Passes over the data: 3, or fewer on a CPU for large data or a wide encoder."""
     preset: Preset | None = None
     """The authors' recipe, or their joint retraining of the model in --start-from."""
     start_from: Path | None = None

@@ -4,7 +4,6 @@ import json
 import math
 import time
 from collections.abc import Callable
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -52,6 +51,7 @@ class Run:
     @property
     def model(self) -> Model:
         params = self.vocabulary.widen(local(self.params))
+        params = jax.device_put(params, may_alias=False)  # the next step overwrites our own
         return replace(self.start, params=params, history=self.position.history)
 
     def open(self) -> None:

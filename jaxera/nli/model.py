@@ -136,6 +136,6 @@ def pretrained(**options: Any) -> Model:
     defaults: dict[str, Any] = {"encoder": BERT_TINY if on_cpu() else BERT_BASE}
     settings = Settings(**defaults | chosen(None, options, None))
     config, weights, tokenizer = read_encoder(settings.encoder, settings.encoding == "words")
-    model = Model(settings, config, tokenizer, {"encoder": weights})
+    model = Model(settings, config, tokenizer, {"encoder": jax.device_put(weights)})
     model.params["classifier"] = initialise(model.classifier, config.hidden_size, settings.seed)
     return model

@@ -10,7 +10,7 @@ from jaxera.nli.rules import Rule
 SNLI = "stanfordnlp/snli"
 BERT_TINY = "google/bert_uncased_L-2_H-128_A-2"
 BERT_BASE = "google-bert/bert-base-uncased"
-CPU_PAIRS = 400_000  # about what BERT-tiny learns from in five minutes on two cores
+CPU_PAIRS = 350_000  # about what BERT-tiny learns from in five minutes on two cores
 
 Encoding = Literal["separate", "cross", "words"]
 Pooling = Literal["mean", "cls"]
@@ -153,7 +153,7 @@ def suited_defaults(choices: Settings, width: int, pairs: int, cpu: bool) -> dic
     """Defaults that follow from the rule, the encoder's width, the data's size and the device."""
     values: dict[str, Any] = {"batch_size": 128 if cpu else 256}
     if cpu:
-        values["epochs"] = min(3, max(1, round(CPU_PAIRS / pairs)))
+        values["epochs"] = min(3, max(1, round(CPU_PAIRS / pairs / (max(width, 128) / 128) ** 2)))
     values["batch_size"] = min(values["batch_size"], max(16, pairs // 100))  # enough steps
     if choices.encoding == "words":
         values["encoder_learning_rate"] = 3e-3

@@ -64,11 +64,13 @@ def test_a_steps_gradient_is_the_slope_of_the_predictions_loss(
 
 def test_joint_retraining_starts_from_the_saved_weights_and_can_freeze(trained, cued_pairs):
     start = nli.load(trained)
-    options = {"limit": 90, "epochs": 1, "freeze": True}
+    kept = []
+    options = {"limit": 90, "epochs": 2, "freeze": True, "after_epoch": kept.append}
     model = nli.train(cued_pairs, preset="joint", start_from=trained, progress=False, **options)
     before, after = start.params["classifier"]["anchors"], model.params["classifier"]["anchors"]
-    assert 0 < np.abs(after - before).max() < 0.01
+    assert 0 < np.abs(after - before).max() < 0.02
     assert jax.tree.all(jax.tree.map(np.array_equal, start.params, model.params)["encoder"])
+    assert not np.array_equal(kept[0].params["classifier"]["anchors"], after)
     assert model.history["train_pairs"] == 90
 
 
