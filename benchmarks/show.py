@@ -41,7 +41,7 @@ def figures(row: Row) -> list[str]:
         part.append(f"{row['timed_steps']:,} of {steps:,} steps")
     return [
         f"{row[SPEED]:,.0f}",
-        f"{row['times_vmap']:.2f}" if "times_vmap" in row else "",
+        f"{row['times_vmap']:.3g}" if "times_vmap" in row else "",
         f"{row['compile_seconds']:.1f}",
         f"{(row['peak_device_bytes'] or row['peak_host_bytes']) / 1e6:,.0f}",
         ", ".join(part) or "all",

@@ -13,6 +13,8 @@ DEVICE = torch.device("cuda" if GPU else "cpu")
 
 def batched(network: Network, members: int) -> Callable[[int], float]:
     """Return a function that trains for some chunks of steps and gives the mean loss."""
+    if members < 16:
+        torch.set_num_threads(1)  # too little work to share out
     drawn, (inputs, targets) = network.start(members)
     # Activations are [member, unit, example], which suits `cross_entropy` and the narrow layers.
     layers = [

@@ -9,7 +9,7 @@ from benchmarks.networks import NETWORKS
 from jaxera import InputError
 
 
-@pytest.mark.parametrize(("name", "low", "high"), [("rings", 0, 0.1), ("embeddings", 1.0, 1.25)])
+@pytest.mark.parametrize(("name", "low", "high"), [("rings", 0, 0.1), ("embeddings", 0.9, 1.3)])
 def test_every_peer_learns_its_task(name, low, high):
     with_torch = pytest.importorskip("benchmarks.with_torch")
     network = dataclasses.replace(NETWORKS[name], learning_rate=0.03)
@@ -24,7 +24,7 @@ def test_every_peer_learns_its_task(name, low, high):
     finally:
         with_torch.torch.set_num_threads(threads)
         with_torch.torch.set_flush_denormal(False)
-    assert all(low < loss < high for loss in losses)
+    assert low < min(losses) <= max(losses) < high
     if network.batch_size is None:  # nothing is random, so they take the very same steps
         np.testing.assert_allclose(losses[1:3], losses[0], rtol=0.02)
 

@@ -71,9 +71,9 @@ def advance(recipe: Recipe, shared: Any, members: Member, states: State, steps: 
 
     def launch(states: State, steps: jax.Array) -> State:
         moments, *rest = states.optimizer
-        parts = map(as_layers, (states.variables["params"], moments.mu, moments.nu))
-        examples = gather_all(members, states.step)
-        layers, mu, nu = train(shape, *parts, moments.count, adam, *examples, steps)  # type: ignore[call-arg]
+        layers, mu, nu = map(as_layers, (states.variables["params"], moments.mu, moments.nu))
+        x, y, weights = gather_all(members, states.step)
+        layers, mu, nu = train(shape, layers, mu, nu, moments.count, adam, x, y, weights, steps)
         moments = moments._replace(count=moments.count + steps, mu=as_params(mu), nu=as_params(nu))
         return State({"params": as_params(layers)}, (moments, *rest), states.step + steps)
 

@@ -20,7 +20,7 @@ MEMBERS = 4
 STEPS = 3
 # Relative errors. TF32 keeps 10 bits, and each ReLU that rounding switches moves a gradient by
 # a whole example's share, so at that precision only a gross fault can show.
-TOLERANCE = {"ieee": 1e-3, "tf32": 0.1}
+TOLERANCE = {"ieee": 1e-3, "tf32": 0.05}
 # Even at full precision, one member in some hundreds has a unit right at its bend.
 TOLERANCE_OF_WORST = 0.3
 
