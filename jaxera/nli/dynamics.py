@@ -34,10 +34,13 @@ def delta(field: Field, h: jax.Array) -> jax.Array:
 def forces(anchors: jax.Array, h: jax.Array) -> jax.Array:
     """F(h): a spring to each anchor, and a pull to neutral where the other two tie."""
     cosine = cosines(h, anchors)
-    away = unit(h[None] - unit(anchors))
     springs = jnp.asarray(STRENGTHS, h.dtype) * (REST_COSINE - cosine)
     tie = 1 - jnp.abs(cosine[0] - cosine[2])
-    return -jnp.sum(springs[:, None] * away, axis=0) - BOUNDARY_STRENGTH * tie * away[1]
+    pulls = springs + BOUNDARY_STRENGTH * tie * jnp.asarray([0, 1, 0], h.dtype)
+    # ‖h − Aₖ‖ by the law of cosines: forming the three differences slows training by half.
+    squared_distances = squared_norm(h) - 2 * norm(h) * cosine + 1
+    pulls *= jax.lax.rsqrt(jnp.maximum(squared_distances, jnp.finfo(h.dtype).eps))
+    return jnp.matmul(pulls, unit(anchors), precision="highest") - pulls.sum() * h
 
 
 def cap(h: jax.Array) -> jax.Array:
