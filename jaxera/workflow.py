@@ -5,6 +5,7 @@ import itertools
 import os
 import re
 import shlex
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -16,7 +17,7 @@ import xarray as xr
 import jaxera
 from jaxera.claims import SMALL_CLAIMS
 from jaxera.claims.claim import Claim
-from jaxera.claims.study import Finding, Study, load_study, save_study
+from jaxera.claims.study import SCORES, Finding, Study, load_study, save_study
 from jaxera.engine import hosts
 from jaxera.engine.describe import describe, fields_of
 from jaxera.engine.grid import read_seeds
@@ -128,7 +129,11 @@ def merge(folders: Sequence[Folder], out: Folder) -> xr.Dataset | Study | None:
     sweeps = [path.parent.relative_to(sources[0]) for path in sources[0].glob(f"*/**/{MANIFEST}")]
     with own_folder(out, "study", settings):
         for part in sorted(sweeps):
-            merge_sweeps([source / part for source in sources], out / part)
+            if read_manifest(sources[0] / part)["kind"] == "sweep":
+                merge_sweeps([source / part for source in sources], out / part)
+        for source in sources:  # the NLI audit's verdicts need only these, and not its models
+            if (source / SCORES).is_dir():
+                shutil.copytree(source / SCORES, out / SCORES, dirs_exist_ok=True)
     if not all(f.command.startswith("jaxera claims") for study in studies for f in study.findings):
         say(f"Joined the training. For verdicts, run the study again on {out} with all the seeds.")
         return None

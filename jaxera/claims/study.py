@@ -16,6 +16,7 @@ from jaxera.tables import write_csv
 from jaxera.verdicts import Check, summarise
 
 PROVENANCE = ("implementation", "device", "precision", "versions")
+SCORES = "scores"  # a study's sub-folder for what was measured on each seed
 
 
 @dataclass(frozen=True)

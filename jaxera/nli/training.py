@@ -88,18 +88,22 @@ def train(
 
 
 def sample(pairs: Pairs, settings: Settings) -> Pairs:
-    """At most `limit` pairs at random, with as many of each label when `balanced`."""
-    limit = min(settings.limit or len(pairs), len(pairs))
-    if limit == len(pairs) and not settings.balanced:
+    if settings.limit is None and not settings.balanced:
         return pairs
-    order = np.random.default_rng(settings.seed).permutation(len(pairs))
+    return pairs.take(sample_rows(pairs.labels, settings))
+
+
+def sample_rows(labels: np.ndarray, settings: Settings) -> np.ndarray:
+    """At most `limit` rows at random, with as many of each label when `balanced`."""
+    limit = min(settings.limit or len(labels), len(labels))
+    order = np.random.default_rng(settings.seed).permutation(len(labels))
     if settings.balanced:
-        by_label = [order[pairs.labels[order] == label] for label in range(len(LABELS))]
+        by_label = [order[labels[order] == label] for label in range(len(LABELS))]
         each = min(limit // len(LABELS), *map(len, by_label))
         if not each:
             raise InputError("balanced training needs at least one pair of each label")
         order = np.concatenate([members[:each] for members in by_label])
-    return pairs.take(np.sort(order[:limit]))
+    return np.sort(order[:limit])
 
 
 def training_tokens(model: Model, pairs: Pairs) -> Tokens:

@@ -8,7 +8,7 @@ import numpy as np
 from jaxera.errors import InputError
 from jaxera.nli.pairs import LABELS, Pairs
 from jaxera.nli.settings import PRESETS, Settings, chosen
-from jaxera.nli.training import sample
+from jaxera.nli.training import sample, sample_rows
 
 VALIDATION_PAIRS = 4096
 FROZEN_EPOCHS = 2
@@ -56,10 +56,8 @@ class Design:
         labels = self.train.labels
         if variant not in RETRAINED:
             return np.arange(len(labels))
-        order = np.random.default_rng(0).permutation(len(labels))
-        by_label = [order[labels[order] == label] for label in range(len(LABELS))]
-        each = min(max(1, min(JOINT_PAIRS, len(labels) // 3) // len(LABELS)), *map(len, by_label))
-        return np.sort(np.concatenate([rows[:each] for rows in by_label]))
+        limit = max(len(LABELS), min(JOINT_PAIRS, len(labels) // 3))
+        return sample_rows(labels, Settings(limit=limit, balanced=True))
 
 
 def read_options(preset: str | None, finetune: bool, options: dict[str, Any]) -> dict[str, Any]:

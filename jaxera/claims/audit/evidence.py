@@ -52,7 +52,7 @@ class Evidence:
         return check_mean(statement, values[:, pairs].mean(1), shared_variance=variance, **bounds)
 
     def check_all(self, statement: str, candidates: list[np.ndarray], above: float) -> Check:
-        """That each is above a bound. The lowest of several looks too low, so widen its interval."""
+        """That each is above a bound. The lowest of several looks too low, so intervals widen."""
         checks = [
             self.check(statement, values, above=above, error_rate=0.05 / len(candidates))
             for values in candidates

@@ -74,8 +74,10 @@ def audit(
     """
     for name in names:
         require_choice("claim", name, CLAIMS)
-    claims = [claim for name, claim in CLAIMS.items() if name in names or not names]
     seeds, folder = read_seeds(seeds), Path(out)
+    if names:  # the folder's report is rewritten, and must not lose the claims that it has
+        names = tuple(n for n in CLAIMS if n in names or (folder / f"{n}.nc").exists())
+    claims = [CLAIMS[name] for name in names or CLAIMS]
     require_count("the number of seeds", len(seeds), most=MOST_SEEDS)
     require_number("mlp_rate", mlp_rate)
     if finetune and (model is not None or mlp_rate != 1):

@@ -9,12 +9,11 @@ import numpy as np
 
 from jaxera.claims.audit.evidence import Measure, Scores
 from jaxera.claims.audit.subject import Subject
+from jaxera.claims.study import SCORES
 from jaxera.engine.sizing import workers
 from jaxera.errors import InputError
 from jaxera.nli.cache import read_arrays, write_arrays
 from jaxera.progress import say
-
-SCORES = "scores"
 
 
 @dataclass(frozen=True)

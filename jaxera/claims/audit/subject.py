@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxera.nli.classifier import Classifier, Output
@@ -80,8 +81,8 @@ class Subject:
 @partial(jax.jit, static_argnums=0)
 def predictions(classifier: Classifier, params: Any, alpha: Any, beta: Any, u: Any, v: Any) -> Any:
     logits = classifier.clone(alpha=alpha, beta=beta).apply({"params": params}, u, v).logits  # type: ignore[union-attr]
-    finite = jax.numpy.isfinite(logits).all(-1)
-    return jax.numpy.where(finite, logits.argmax(-1), DIVERGED).astype(np.int8)
+    finite = jnp.isfinite(logits).all(-1)
+    return jnp.where(finite, logits.argmax(-1), DIVERGED).astype(np.int8)
 
 
 @partial(jax.jit, static_argnums=0)
