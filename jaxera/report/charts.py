@@ -55,18 +55,24 @@ def log_losses(ax: Axes, floor: float = 1e-4) -> None:
 
 
 def intervals(
-    ax: Axes, labels: Sequence[object], estimates: ArrayLike, colour: str, **line: Any
+    ax: Axes,
+    labels: Sequence[object],
+    estimates: ArrayLike,
+    colour: str,
+    shift: float = 0,
+    **line: Any,
 ) -> None:
-    """Evenly spaced (estimate, low, high) triples, with as many of their labels as fit."""
+    """Evenly spaced (estimate, low, high) triples. `shift` keeps several series' bars apart."""
     middle, low, high = np.asarray(estimates, float).T
     places = np.arange(len(labels))
-    ax.vlines(places, low, high, color=colour, linewidth=1.2)
-    ax.plot(places, middle, **{"color": colour, "marker": "o", "markersize": 4} | line)
+    ax.vlines(places + shift, low, high, color=colour, linewidth=1.2)
+    line = {"color": colour, "marker": "o", "markersize": 4} | line
+    ax.plot(places + shift, middle, **line)
     texts = [short(label, 14) for label in labels]
     every = -(-len(texts) // 9)
     letters = 38 * every / len(texts)  # that fit between two ticks
     slanted = any(len(a + b) / 2 > letters for a, b in pairwise(texts[::every]))
-    slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    slant: Any = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
     ax.set_xticks(places[::every], texts[::every], **slant)
     ax.set_xlim(-0.5, len(labels) - 0.5)
     if slanted:
@@ -81,7 +87,7 @@ def heat(ax: Axes, shares: np.ndarray, texts: Any, rows: Sequence[str], top: Seq
     for (row, column), text in np.ndenumerate(np.asarray(texts)):
         if text:
             colour = "white" if shares[row, column] > 0.65 else INK
-            ax.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour, size=7.5)
+            ax.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour, size=9)
     ax.set_xticks(np.arange(len(top)) + 0.5, [short(label, 14) for label in top])
     ax.set_yticks(np.arange(len(rows)) + 0.5, [short(label, 14) for label in rows])
     ax.tick_params(length=0)

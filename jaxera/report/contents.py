@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,7 @@ from jaxera.claims import SMALL_CLAIMS
 from jaxera.claims.study import Finding, Study, load_study
 from jaxera.engine.store import load_sweep
 from jaxera.files import read_json, read_manifest
-from jaxera.report import activations, depth, embeddings, generalisation, sweeps, training
+from jaxera.report import activations, audit, depth, embeddings, generalisation, sweeps, training
 from jaxera.report.parts import Evidence
 from jaxera.report.spread import CHECKS_PER_FIGURE, spread_figure
 from jaxera.report.style import Sheet, styled
@@ -68,7 +67,7 @@ def sections(source: Source) -> list[Section]:
 def claim_section(finding: Finding) -> Section:
     runs, built_in = finding.results, SMALL_CLAIMS.get(finding.name)
     if finding.command.startswith("jaxera nli audit"):
-        evidence = import_module("jaxera.report.audit").evidence(finding)
+        evidence = audit.evidence(finding)
     elif runs is None:
         evidence = Evidence()
     # A user's own claim may share a built-in one's name.

@@ -101,14 +101,14 @@ def stack_frames(deep: Member, linear: Member) -> dict[str, Any]:
 
 
 def matrices(shown: Member) -> Plate:
-    figure, ax = panel(size=(WIDE, 2.1), left=0.1, right=0.1, bottom=0.55, top=0.05)
+    figure, ax = panel(size=(WIDE, 2.1), left=0.1, right=0.1, bottom=0.6, top=0.05)
     *weights, bias = collapsed(shown)[-1]
     parts = {label: matrix[-1] for label, matrix in cropped(shown).items()}
-    parts["Product (1×2)"] = np.array([weights])
+    parts["Product"] = np.array([weights])
     reach = np.nan_to_num(np.max([abs(matrix).max() for matrix in parts.values()])) or 1
     left, half = 0.0, max(2, *(len(matrix) for matrix in parts.values())) / 2
     for index, (label, matrix) in enumerate(parts.items()):
-        (rows, columns), room = matrix.shape, max(matrix.shape[1], 1.5 * half)
+        (rows, columns), room = matrix.shape, max(matrix.shape[1], 1.7 * half)
         if index:
             sign = "=" if index == len(parts) - 1 else "×"
             ax.text(left - 1, 0, sign, ha="center", va="center", size=12)
@@ -118,12 +118,12 @@ def matrices(shown: Member) -> Plate:
         )
         limits: Any = {"vmin": -reach, "vmax": reach, "edgecolors": "#c5cbd3", "linewidth": 0.3}
         mesh = ax.pcolormesh(xs, ys, matrix, cmap=DIVERGING, **limits)
-        ax.text(left + room / 2, -half - 0.4, label.replace(" ", "\n"), ha="center", va="top")
+        ax.text(left + room / 2, -half - 0.4, label, ha="center", va="top")
         left += room + 2
-    ax.set(xlim=(-0.5, left - 1.5), ylim=(-half - 2.8, half + 0.2), aspect="equal")
+    ax.set(xlim=(-0.5, left - 1.5), ylim=(-half - 1.8, half + 0.2), aspect="equal")
     ax.set_axis_off()
     figure.colorbar(
-        mesh, figure.add_axes((0.35, 0.2, 0.3, 0.04)), location="bottom", label="Weight"
+        mesh, figure.add_axes((0.35, 0.22, 0.3, 0.04)), location="bottom", label="Weight"
     )
     caption = (
         f"The trained linear stack of seed {shown.seed}, multiplied out. All that is left is "

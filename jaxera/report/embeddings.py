@@ -72,8 +72,8 @@ def word_frames(shown: Member, names: list[str]) -> dict[str, Any]:
 
 def maps(shown: Member, words: Words, categories: np.ndarray, kinds: np.ndarray, who: str) -> Plate:
     frames, reach = key_frames(len(shown.steps)), words.reach
-    size = 0.69 + 1.68 * len(frames), 2.7
-    figure, axes = grid(1, len(frames), size=size, top=0.62, gap=(0.08, 0))
+    size = 0.69 + 1.68 * len(frames), 2.8
+    figure, axes = grid(1, len(frames), size=size, top=0.72, gap=(0.08, 0))
     for ax, frame in zip(axes[0], frames, strict=True):
         places, labels = words.places[frame] * reach, words.labels[frame] * reach
         ax.plot(*np.stack([places, labels]).transpose(2, 0, 1), color="#b8c0ca", linewidth=0.5)
@@ -82,7 +82,7 @@ def maps(shown: Member, words: Words, categories: np.ndarray, kinds: np.ndarray,
             ax.plot(*places[kinds == kind].T, MARKERS[kind], label=f"{category}s".title(), **look)
         for name, place in zip(shown.results["word"].values, labels, strict=True):
             backing = {"facecolor": "white", "linewidth": 0, "pad": 0.3}
-            ax.text(*place, name, size=7, ha="center", va="center", bbox=backing)
+            ax.text(*place, name, size=8.5, ha="center", va="center", bbox=backing)
         ax.set(xlim=(-reach, reach), ylim=(-reach, reach))
         ax.set_title(f"Step {shown.steps[frame]:,}\n{words.kept[frame]:.0%} of the variance")
         ax.spines[:].set(visible=True, color="#c5cbd3")
@@ -102,7 +102,9 @@ def neighbours(words: Words, names: list[str], who: str) -> Plate:
     heat(ax, np.clip(cosines, 0, 1) * (1 - np.eye(len(names))), texts, names, names)
     ax.tick_params("x", labelrotation=40, labelrotation_mode="xtick")
     ax.set(xlabel="Neighbour", ylabel="Word")
-    caption = f"Cosines between trained words, with each row's nearest written in: {who}."
+    caption = (
+        f"Cosines between words (darker is closer), with each row's nearest written in: {who}."
+    )
     return Plate("neighbours", figure, caption)
 
 

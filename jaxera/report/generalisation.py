@@ -11,9 +11,9 @@ from jaxera.report.style import BLUE, GREEN, GREY, PALETTE, PURPLE, legend_above
 
 
 def evidence(runs: xr.Dataset) -> Evidence:
-    sizes, xs = runs["points"].values.tolist(), np.linspace(-2, 2, 80)
+    sizes, xs = runs["points"].values.tolist(), np.linspace(-2.1, 2.1, 80)
     truth = np.c_[xs, runs.attrs["amplitude"] * np.sin(runs.attrs["frequency"] * xs)]
-    plane = Plane((-2, -2), 4, ("Labelled below", "Labelled above"), truth)
+    plane = Plane((-2.1, -2.1), 4.2, ("Labelled below", "Labelled above"), truth)
     members = {
         size: [
             member(runs, f"{size:,} points", seed, relu=True, rows=size, points=size)
@@ -80,7 +80,7 @@ def gaps(runs: xr.Dataset) -> Plate:
     ax.axhline(0, color=GREY, linewidth=0.8, linestyle="--", label="No gap")
     estimates = [estimate(runs["gap"].sel(points=size)) for size in sizes]
     intervals(ax, [f"{size:,}" for size in sizes], estimates, BLUE)
-    ax.set(xlabel="Training points", ylabel="Test loss − training loss")
+    ax.set(xlabel="Training points", ylabel="Test loss minus training loss")
     legend_above(ax)
     return Plate("gap", figure, "The mean gap after training, with 95% intervals.")
 

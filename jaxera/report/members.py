@@ -76,7 +76,7 @@ def key_frames(count: int) -> list[int]:
 def rounded(values: Any, digits: int = 3) -> Any:
     """Nested lists for JSON, which has no NaN."""
     values = np.asarray(values, float)
-    return np.where(np.isfinite(values), values.round(digits), None).tolist()  # type: ignore[call-overload]
+    return np.ma.masked_invalid(values.round(digits)).tolist()
 
 
 def trace(label: str, colour: str, values: np.ndarray, dashed: bool = False) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import base64
 import gc
 import os
+import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator
@@ -20,6 +21,8 @@ from jaxera.report.spread import evidence_text, strip
 
 FIGURE_BYTES = 3_000_000  # within the page; further figures are only saved as files
 MOST_SETTINGS = 60
+BOOKKEEPING = ("type", "over", "axes", "record", "keep", "snapshots")
+FINGERPRINT = re.compile(r"\w+\[[\d, ]*\] [0-9a-f]{16}")
 
 
 def write_report(folder: str | os.PathLike[str]) -> Path:
@@ -81,7 +84,7 @@ def render(parts: list[Section], pictures: dict[str, str], settings: dict[str, A
         pictures=pictures,
         tally=Counter(check.verdict for check in checks),
         seeds=sorted(seeds),
-        settings=list(flattened(settings))[:MOST_SETTINGS],
+        settings=[] if parts[0].finding else list(settings_shown(settings).items())[:MOST_SETTINGS],
         provenance={
             key: ", ".join(sorted({str(runs.attrs[key]) for runs in datasets if key in runs.attrs}))
             for key in PROVENANCE
@@ -99,13 +102,24 @@ def divergence(section: Section) -> str:
     return text + " They count against the claim." * bool(section.finding) if flags.any() else ""
 
 
-def flattened(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    """Names and values. Inside a sweep's `over`, each value is saved as [label, value]."""
+def settings_shown(settings: dict[str, Any]) -> dict[str, str]:
+    """Without the fingerprints of arrays, or the single values that a sweep's axes replaced."""
+    axes = {axis: [label for label, _ in pairs] for axis, pairs in settings.get("over", {}).items()}
+    fixed = {
+        name: value
+        for name, value in flattened({k: v for k, v in settings.items() if k not in BOOKKEEPING})
+        if not axes.keys() & name.split(".") and value not in (None, [])
+    }
+    texts = {
+        name: ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+        for name, value in (axes | fixed).items()
+    }
+    return {k: style.short(text, 300) for k, text in texts.items() if not FINGERPRINT.match(text)}
+
+
+def flattened(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in settings.items():
         if isinstance(value, dict):
             yield from flattened(value, f"{prefix}{name}.")
-        elif isinstance(value, list):
-            items = [item[0] if prefix == "over." else item for item in value]
-            yield prefix + name, style.short(", ".join(map(str, items)), 200)
-        elif value is not None:
-            yield prefix + name, style.short(value, 200)
+        else:
+            yield prefix + name, value

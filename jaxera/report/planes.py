@@ -122,7 +122,7 @@ def through_training(plane: Plane, members: Sequence[Member]) -> Sheet:
     for ax, shown in zip(axes[:, 0], members, strict=True):
         box = ax.get_position()
         place = 0.14 / figure.get_figwidth(), box.y0 + box.height / 2
-        figure.text(*place, shown.title, rotation=90, ha="center", va="center", size=9.5)
+        figure.text(*place, shown.title, rotation=90, ha="center", va="center", size=11)
     return figure
 
 

@@ -80,7 +80,8 @@ def spread_figure(checks: Sequence[Check]) -> Sheet:
     """All the strips share one pair of axes, which draws far faster than one for each."""
     size = WIDE, 0.72 * len(checks) + 0.4
     figure, ax = panel(size=size, left=0.55 * WIDE, right=0.15, bottom=0.35, top=0.05)
-    boxes, colours, lines = [], [], []
+    lines: list[list[tuple[float, float]]] = []
+    boxes, colours = [], []
     for row, check in enumerate(checks):
         shape, base = strip(check), -row - 0.58
         for index, (left, right, height) in enumerate([(*shape.zone, 1), *shape.bars]):
@@ -92,11 +93,11 @@ def spread_figure(checks: Sequence[Check]) -> Sheet:
         ax.plot(shape.interval, [base] * len(shape.interval), color=INK, linewidth=2.2)
         ax.plot(shape.estimate, [base] * len(shape.estimate), "o", color=INK, ms=5, mec="white")
         for x, label in shape.ticks:
-            ax.text(x, base - 0.14, label, ha="center", va="top", size=7, color=GREY)
-        ax.text(-1.19, base + 0.1, short(check.statement, 58, 2), va="bottom", size=8)
+            ax.text(x, base - 0.14, label, ha="center", va="top", size=8.5, color=GREY)
+        ax.text(-1.19, base + 0.1, short(check.statement, 66, 2), va="bottom", size=9.5)
         colour = VERDICT_COLOURS[check.verdict]
-        ax.text(-1.19, base - 0.1, check.verdict, color=colour, size=7.5)
-        ax.text(-0.98, base - 0.1, short(evidence_text(check), 56), color=GREY, size=7.5)
+        ax.text(-1.19, base - 0.1, check.verdict, color=colour, size=9)
+        ax.text(-0.98, base - 0.1, short(evidence_text(check), 56), color=GREY, size=9)
     ax.add_collection(PolyCollection(boxes, facecolors=colours, linewidths=0))
     ax.add_collection(LineCollection(lines, colors=GREY, linewidths=0.7, zorder=1))
     ax.set(xlim=(0, 1), ylim=(-len(checks), 0))
@@ -104,5 +105,5 @@ def spread_figure(checks: Sequence[Check]) -> Sheet:
     key = (
         "Bars: seeds at each value. Dot and line: estimate and 95% interval. Shade: where it holds."
     )
-    figure.text(0.5, 0.12 / size[1], key, ha="center", size=7.5)
+    figure.text(0.5, 0.12 / size[1], key, ha="center", size=9)
     return figure

@@ -7,6 +7,7 @@ from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import LinearSegmentedColormap
@@ -25,25 +26,28 @@ COLUMN, WIDE = 3.6, 7.4  # inches: one column of a paper, or two
 DPI = 170
 
 SETTINGS: Any = {
-    "font.size": 8.5,
+    # STIX comes with matplotlib and matches a paper's Times. A PDF embeds it in a third of the
+    # time that DejaVu takes, which stands by for the characters that STIX lacks.
+    "font.family": ["STIXGeneral", "DejaVu Sans"],
+    "font.size": 10,
     "text.parse_math": False,  # a $ in a user's label is a dollar sign
     "text.color": INK,
-    "axes.prop_cycle": mpl.cycler(color=PALETTE),
+    "axes.prop_cycle": cycler(color=PALETTE),
     "axes.edgecolor": GREY,
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.titlesize": 9,
+    "axes.titlesize": 10,
     "axes.titley": 1.0,  # a fixed place spares measuring the ticks at every draw
     "axes.formatter.useoffset": False,
     "lines.linewidth": 1.4,
     "legend.frameon": False,
-    "legend.fontsize": 7.5,
+    "legend.fontsize": 9,
     "legend.handlelength": 1.5,
     "legend.columnspacing": 1.1,
     "legend.handletextpad": 0.5,
-    "xtick.labelsize": 8,
-    "ytick.labelsize": 8,
+    "xtick.labelsize": 9,
+    "ytick.labelsize": 9,
     "pdf.fonttype": 42,  # publishers refuse the default Type 3 fonts
 }
 
@@ -83,7 +87,7 @@ def grid(
         x, y = left + column * (width + gap[0]), bottom + (rows - 1 - row) * (height + gap[1])
         axes[row, column] = ax = figure.add_axes(tuple(np.divide((x, y, width, height), size * 2)))
         for axis in (ax.xaxis, ax.yaxis):
-            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+            axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     return figure, axes
 
 

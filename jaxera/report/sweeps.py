@@ -36,11 +36,15 @@ def evidence(runs: xr.Dataset) -> Evidence:
         others = {name: value for name, value in best.items() if name != axis}
         along = runs.sel(others)
         held = {name: value for name, value in others.items() if name in varied}
-        note = f" Held at the best setting's values: {label_of(held)}." if held else ""
+        note = f" Held at the best setting's {label_of(held)}." if held else ""
+        if "diverged" in along.coords and (lost := int(along["diverged"].sum())):
+            note += f" Diverged, and so left out: {lost:,}."
         for (quantity, splits), stem in zip(families.items(), ("loss", "score"), strict=False):
             plates += [against(along, axis, quantity, splits, f"axis{index}-{stem}", note)]
         if has_curve(runs, metric):
-            curves = {str(v): along.sel({axis: v})[f"{metric}_curve"] for v in along[axis].values}
+            curves = {
+                written(v): along.sel({axis: v})[f"{metric}_curve"] for v in along[axis].values
+            }
             caption = f"Learning curves for values of {axis}.{note}"
             plates += [learning(curves, metric, axis, f"axis{index}-curves", caption)]
     chosen, whose = runs.sel(best), " of the best setting" if varied else ""
@@ -68,8 +72,12 @@ def spoken(name: str) -> str:
     return name.replace("_", " ")
 
 
+def written(value: object) -> str:
+    return f"{value:g}" if isinstance(value, float | np.floating) else short(value, 60)
+
+
 def label_of(setting: dict[Any, Any]) -> str:
-    return ", ".join(f"{axis} = {short(value, 60)}" for axis, value in setting.items())
+    return ", ".join(f"{axis} = {written(value)}" for axis, value in setting.items())
 
 
 def has_curve(runs: xr.Dataset, name: str) -> bool:
@@ -81,11 +89,13 @@ def against(
 ) -> Plate:
     figure, ax = panel(top=0.35, left=0.72)
     values = runs[axis].values
-    labels = [f"{v:g}" if values.dtype.kind == "f" else v for v in values]
     estimates = [[estimate(runs[n].isel({axis: i})) for i in range(len(values))] for n in splits]
     for index, (name, series) in enumerate(zip(splits, estimates, strict=True)):
         look = {"marker": "os^D"[index % 4], "linestyle": "-" if values.dtype.kind in "iuf" else ""}
-        intervals(ax, labels, series, PALETTE[index], label=short(split_of(name), 14), **look)
+        shift, label = 0.1 * (index - (len(splits) - 1) / 2), short(split_of(name), 14)
+        intervals(
+            ax, list(map(written, values)), series, PALETTE[index], shift, label=label, **look
+        )
     ax.set(xlabel=short(spoken(axis), 40), ylabel=short(spoken(quantity), 30))
     if quantity == "loss" and spans_decades(ax.dataLim.intervaly):
         log_losses(ax)
@@ -98,7 +108,7 @@ def learning(
 ) -> Plate:
     shown = some(list(curves), 6)
     columns = 3 if max(map(len, shown)) < 11 else 2
-    figure, ax = panel(top=0.2 + 0.16 * (bool(title) - (-len(shown) // columns)), left=0.72)
+    figure, ax = panel(top=0.17 + 0.19 * (bool(title) - (-len(shown) // columns)), left=0.72)
     for label, colour in zip(shown, PALETTE, strict=False):
         band(ax, curves[label], colour, short(label, 14))
     ax.set(xlabel="step", ylabel=short(spoken(quantity), 30))
@@ -117,7 +127,10 @@ def histogram(scores: xr.DataArray, metric: str, whose: str) -> Plate:
     figure, ax = panel(top=0.35, left=0.72, right=0.3)
     values = per_seed(scores)
     values = values[np.isfinite(values)]
-    counts, edges = np.histogram(values, np.clip(round(len(values) ** 0.5 * 1.5), 5, 50))
+    low, high = (values.min(), values.max()) if len(values) else (0, 1)
+    margin = 0.02 * (high - low) + 1e-3 * abs(high) or 1  # equal values still need a range
+    bins = np.clip(round(1.5 * len(values) ** 0.5), 5, 50)
+    counts, edges = np.histogram(values, bins, (low - margin, high + margin))
     ax.stairs(counts, edges, fill=True, color=SKY, label="seeds")
     ax.axvline(estimate(scores)[0], color=INK, linewidth=1, label="mean")
     ax.set(xlabel=short(spoken(metric), 40), ylabel="seeds")
@@ -135,21 +148,29 @@ def ranking(runs: xr.Dataset, table: pd.DataFrame, axes: list[str], scores: list
         rows += [
             [
                 f"{place + 1}" + (" (tied)" if place else " (best)") * bool(row["tied"]),
-                *(short(value, 60) for value in setting.values()),
+                *(written(value) for value in setting.values()),
+                *[str(row["diverged"])] * diverged,
                 with_interval(row["mean"], row["low"], row["high"]),
                 behind if place else "",
                 *(with_interval(*estimate(runs[name].sel(setting))) for name in scores),
-                *[str(row["diverged"])] * diverged,
             ]
         ]
-    header = ["rank", *axes, table.attrs["metric"], "behind the best", *scores]
+    header = [
+        "rank",
+        *axes,
+        *["diverged"] * diverged,
+        table.attrs["metric"],
+        "behind the best",
+        *scores,
+    ]
     caption = (
         "Means with 95% intervals. The distance behind the best is paired by seed, and its "
         "interval is widened for the number of comparisons. A tied setting is not surely behind."
     )
     if len(table) > MOST_ROWS:
         caption += f" These are the first {MOST_ROWS} of {len(table):,}; the CSV file has all."
-    header = [*map(spoken, header), *["diverged"] * diverged]
+    header = list(map(spoken, header))
+    rows = [[cell.replace(" [", "\n[") for cell in row] for row in rows]
     return Table(caption, header, rows, frozenset(np.flatnonzero(top["tied"]).tolist()))
 
 
@@ -157,8 +178,8 @@ def notes(table: pd.DataFrame, best: xr.Dataset, scores: list[str], label: str) 
     metric, seeds = table.attrs["metric"], best.sizes["seed"]
     if table["diverged"].iloc[0] == seeds:
         return ["Every model diverged, so there is nothing to rank. Try a lower learning rate."]
-    means = [f"{spoken(n)} is {with_interval(*estimate(best[n]))}" for n in (metric, *scores)]
-    found = [f"{'Its' if label else 'The'} mean {'; '.join(means)}."]
+    means = [f"{spoken(n)} {with_interval(*estimate(best[n]))}" for n in (metric, *scores)]
+    found = [f"{'Its means' if label else 'Means'}, with 95% intervals: {'; '.join(means)}."]
     if label:
         tied, others = int(table["tied"].sum()) - 1, len(table) - 1
         end = "lowest" if table.attrs["lower_is_better"] else "highest"
@@ -166,7 +187,9 @@ def notes(table: pd.DataFrame, best: xr.Dataset, scores: list[str], label: str) 
         if seeds < FEWEST_SEEDS:
             found += [f"Fewer than {FEWEST_SEEDS} seeds cannot tell any settings apart."]
         elif tied:
-            found += [f"Of the {others:,} others, {tied:,} cannot be told apart from it."]
+            rivals = table[table["tied"]].index.to_frame().to_dict("records")[1:4]
+            listed = "; ".join(map(label_of, rivals)) + "; and more" * (tied > len(rivals))
+            found += [f"{tied:,} of {others:,} other settings cannot be told from it: {listed}."]
         else:
             found += ["Every other setting is surely behind it, or diverged more often."]
         if metric.startswith("test_"):

@@ -35,7 +35,6 @@ def evidence(history: dict[str, Any]) -> Evidence:
 
     figure, ax = panel(left=1.1)
     confusion(ax, last["confusion"], labels)
-    ax.tick_params("x", labelsize=7.5)
     plates += [Plate("confusion", figure, "The validation pairs after the last epoch.")]
 
     commonest = max(map(sum, last["confusion"])) / last["pairs"]

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from jaxera.report.members import Member
 
-LETTER, LINE = 0.075, 0.15  # the size of a label on a map that runs from -1 to 1
+LETTER, LINE = 0.075, 0.16  # the size of a label on a map that runs from -1 to 1
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def label_places(points: np.ndarray, names: Sequence[str]) -> np.ndarray:
     taken = points[..., 0] + 1j * points[..., 1]  # [frame, box], as complex numbers
     widths, heights = [0.1] * len(names), [0.1] * len(names)
     for word, name in enumerate(names):
-        width, spots = LETTER * len(name), taken[:, word, None] + offsets
+        width, spots = LETTER * (len(name) + 1), taken[:, word, None] + offsets
         apart = spots[..., None] - taken[:, None]
         beside = 2 * abs(apart.real) > width + np.array(widths)
         clear = (beside | (2 * abs(apart.imag) > LINE + np.array(heights))).all(2)

@@ -55,7 +55,7 @@ def test_the_drawn_colours_are_the_networks_predictions(visit, claims_folder, st
         spots.tolist(),
     )
     weights = jaxera.variables(runs.isel(step=-1), snapshots=True, points=10, seed=seed)
-    logits = np.asarray(jaxera.MLP(hidden=8).apply(weights, 4 * spots - 2))[:, 0]
+    logits = np.asarray(jaxera.MLP(hidden=8).apply(weights, 4.2 * spots - 2.1))[:, 0]
     assert 0.1 < (logits > 0).mean() < 0.9
     assert (np.sign(pixels) == np.sign(logits)).mean() > 0.93  # points and lines cover the rest
 

@@ -96,13 +96,15 @@ def test_a_sweep_names_the_best_setting_and_its_ties():
     runs["diverged"].loc[4, 0.2, 0], runs["validation_loss"].loc[4, 0.2, 0] = True, np.nan
     evidence = sweeps.evidence(runs)
     assert "hidden = 2, rate = 0.1" in evidence.notes[0]
-    assert "Of the 5 others, 1 cannot be told apart from it." in evidence.notes
+    assert (
+        evidence.notes[2] == "1 of 5 other settings cannot be told from it: hidden = 8, rate = 0.2."
+    )
     (table,) = evidence.tables
     assert [row[:3] for row in table.rows[:2]] == [
         ["1 (best)", "2", "0.1"],
         ["2 (tied)", "8", "0.2"],
     ]
-    assert table.marked == {0, 1} and table.rows[-1][-1] == "1"
+    assert table.marked == {0, 1} and table.rows[-1][table.header.index("diverged")] == "1"
     drawn = evidence.plates[0].figure.axes[0].lines[0].get_ydata()
     np.testing.assert_allclose(drawn, runs["train_loss"].sel(rate=0.1).mean("seed"))
 

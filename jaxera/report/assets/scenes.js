@@ -115,6 +115,8 @@ function planeKey(data, panels) {
 }
 
 function lossScene(data, traces, frame) {
+  // Below a row of three word panels, a desktop has room for a low, wide chart.
+  const [width, height] = data.words && innerWidth > 900 ? [940, 150] : [300, 300];
   const scale = data.log ? (v) => Math.log10(Math.max(v, 1e-4)) : (v) => v;
   const values = traces.flatMap((trace) => trace.values).filter((v) => v !== null).map(scale);
   const low = data.log ? Math.floor(Math.min(...values, -1)) : 0;
@@ -122,13 +124,13 @@ function lossScene(data, traces, frame) {
   const unit = data.log ? Math.ceil((top - low) / 7)
     : [0.2, 0.5, 1, 2].map((m) => m * 10 ** Math.floor(Math.log10(top))).find((u) => top / u <= 6);
   const count = Math.ceil((top - low) / unit), last = data.steps.at(-1);
-  const x = (step) => 46 + (236 * step) / last;
-  const y = (level) => 258 - (248 * (level - low)) / (count * unit);
+  const x = (step) => 46 + ((width - 64) * step) / last;
+  const y = (level) => height - 42 - ((height - 52) * (level - low)) / (count * unit);
   const text = (x, y, words, anchor = "middle") =>
     svg("text", { x, y, style: `font-size:12px;text-anchor:${anchor}` }, words);
 
   const rules = Array.from({ length: count + 1 }, (_, i) => low + i * unit).map((level) => [
-    svg("path", { d: `M46 ${y(level)}H282`, stroke: RULE }),
+    svg("path", { d: `M46 ${y(level)}H${width - 18}`, stroke: RULE }),
     text(41, y(level) + 4, Number((data.log ? 10 ** level : level).toPrecision(3)), "end"),
   ]);
   const lines = traces.map(({ values, colour, dashed }) => {
@@ -138,13 +140,15 @@ function lossScene(data, traces, frame) {
     return [svg("polyline", { points: points.join(" "), ...stroke(colour, 2.2, dashed) }), ...head];
   });
   const ticks = [...new Set([0, Math.round(last / 2), last])]
-    .map((step) => text(x(step), 275, step.toLocaleString("en")));
+    .map((step) => text(x(step), height - 25, step.toLocaleString("en")));
   const chart = svg(
-    "svg", { viewBox: "0 0 300 300", role: "img", "aria-label": `${data.loss} against the step` },
-    rules, lines, ticks, text(164, 294, "Step"),
+    "svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `${data.loss} against the step` },
+    rules, lines, ticks, text(width / 2 + 14, height - 6, "Step"),
   );
   const key = traces.map((trace) => lineKey(trace.label, trace.colour, 2.2, trace.dashed));
-  return figure(data.loss, chart, html("div", { class: "key" }, key));
+  const scene = figure(data.loss, chart, html("div", { class: "key" }, key));
+  scene.classList.toggle("across", width > height);
+  return scene;
 }
 
 function stackScene({ matrices, product, single, note }, frame) {
