@@ -66,7 +66,7 @@ def plot(rows: list[Row], path: Path) -> None:
 
     names = list(dict.fromkeys(row["network"] for row in rows))
     sizes = sorted({row["members"] for row in rows})
-    figure = Figure(figsize=(max(3 * len(names), 7), 4), layout="constrained")
+    figure = Figure(figsize=(max(3 * len(names), 8.5), 4), layout="constrained")
     panels = figure.subplots(1, len(names), sharey=True, squeeze=False)[0]
     legend = {}
     for name, panel in zip(names, panels, strict=True):

@@ -14,6 +14,7 @@ from jaxera.engine.kernel.adapter import (
 )
 from jaxera.engine.kernel.check import require_agreement
 from jaxera.engine.member import Member, State, length, start
+from jaxera.engine.tracing import trace
 from jaxera.errors import InputError
 from jaxera.progress import say
 
@@ -32,7 +33,7 @@ def choose(group: Group, implementation: str, device: Any) -> str:
     auto, expected = implementation == "auto", False
     try:
         require_gpu(device)
-        member, state = one_member(group)
+        member, state, _ = trace(group)
         require_suitable(group.recipe, group.shapes()[0], member, state)
         batch = group.recipe.batch_size or length(member.splits["train"])
         if auto and batch > AUTO_BATCH:
@@ -55,17 +56,12 @@ def choose(group: Group, implementation: str, device: Any) -> str:
 
 def working_bytes(group: Group) -> int:
     """What a launch holds for each member: padded copies of its examples and of its state."""
-    member, state = one_member(group)
+    member, state, _ = trace(group)
     shape = shape_of(group.recipe, state)
     rows = length(member.splits["train"])
     if group.recipe.batch_size:
         rows = group.recipe.batch_size * steps_at_once(group.recipe, shape)
     return 2 * 4 * (rows * (shape.padded[0] + 2) + 3 * shape.parameters)
-
-
-def one_member(group: Group) -> tuple[Member, State]:
-    with jax.default_matmul_precision(group.recipe.precision):
-        return start.trace(group.recipe, *group.shapes()).out_info
 
 
 def require_gpu(device: Any) -> None:

@@ -38,9 +38,9 @@ def sweep(model=None, data=None, **options):
 
 @functools.cache
 def by_hand(model, data, seed, steps, batch_size, **adam):
-    """One unpadded model in a plain Optax loop. Only the keys come from the engine."""
+    """One unpadded model in a plain Optax loop. Only the random draws come from the engine."""
     data_key, model_key, step_key = member.seed_keys(seed)
-    rows = jax.jit(data.splits)(data_key)["train"]
+    rows = jax.jit(lambda key: member.draw_splits(data, key))(data_key)["train"].rows
     model = model.clone(outputs=data.outputs)
     weights = jax.jit(model.init)(model_key, data.batch(rows, None)[0])
     optimizer = optax.adam(**adam)
