@@ -1,6 +1,6 @@
 """Sweeps on tables beside scikit-learn's MLP, and the memory that a million rows take.
 
-python -m benchmarks.tables
+python -m benchmarks.tables digits|diabetes|million
 """
 
 import resource
@@ -22,29 +22,27 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 import jaxera
 
 HIDDEN, RATE = 64, 0.003
-# Whole epochs of each, since scikit-learn counts in epochs. Diabetes overfits after a few steps.
-STEPS = {"digits": 500, "diabetes": 60}
+STEPS = {"digits": 500, "diabetes": 60}  # diabetes overfits after a few steps
 
 
-def main(part: Literal["peers", "million"] = "peers", seeds: int = 100) -> None:
-    if part == "million":
+def main(data: Literal["digits", "diabetes", "million"], /, seeds: int = 100) -> None:
+    """Time one data set. `seeds` is for the two small ones."""
+    if data == "million":
         return million_rows()
-    print("| Data | Trainer | Test score | Seconds |\n|---|---|--:|--:|")
-    for name in STEPS:
-        table = jaxera.Table(*getattr(datasets, f"load_{name}")(return_X_y=True))
-        splits = [jaxera.examples(table, range(seeds), split)[:2] for split in ("train", "test")]
-        for trainer, train in (("jaxera", with_jaxera), ("scikit-learn", with_scikit_learn)):
-            for call in ("first call", "second call"):
-                started = time.perf_counter()
-                scores = train(table, splits, STEPS[name])
-                seconds = time.perf_counter() - started
-                score = f"{scores.mean():.3f} ± {1.96 * scores.std(ddof=1) / seeds**0.5:.3f}"
-                print(f"| {name} | {trainer}, {call} | {score} | {seconds:.1f} |", flush=True)
+    table = jaxera.Table(*getattr(datasets, f"load_{data}")(return_X_y=True))
+    splits = [jaxera.examples(table, range(seeds), split)[:2] for split in ("train", "test")]
+    for trainer, train in (("jaxera", with_jaxera), ("scikit-learn", with_scikit_learn)):
+        for call in ("first call", "second call"):
+            started = time.perf_counter()
+            scores = train(table, splits, STEPS[data])
+            seconds = time.perf_counter() - started
+            score = f"{scores.mean():.3f} ± {1.96 * scores.std(ddof=1) / seeds**0.5:.3f}"
+            print(f"{data}, {trainer}, {call}: test score {score} in {seconds:.1f} s", flush=True)
 
 
 def with_jaxera(table: jaxera.Table, splits: Any, steps: int) -> np.ndarray:
     seeds = len(splits[0][0])
-    model = jaxera.MLP(hidden=HIDDEN)
+    model = jaxera.MLP(hidden=HIDDEN, init_scale=0.5)  # as `jaxera sweep` has it
     runs = jaxera.sweep(model, table, steps=steps, learning_rate=RATE, seeds=seeds, progress=False)
     return runs["test_r2" if table.task == "regression" else "test_accuracy"].values
 
@@ -56,9 +54,9 @@ def with_scikit_learn(table: jaxera.Table, splits: Any, steps: int) -> np.ndarra
     epochs = round(steps / -(-rows // batch_size))
     kind = MLPRegressor if table.task == "regression" else MLPClassifier
     options = {"learning_rate_init": RATE, "batch_size": batch_size, "alpha": 0}
-    options |= {"max_iter": epochs, "n_iter_no_change": epochs}
+    options |= {"max_iter": epochs, "n_iter_no_change": epochs, "hidden_layer_sizes": (HIDDEN,)}
     jobs = (
-        delayed(fit_and_score)(kind((HIDDEN,), random_state=seed, **options), *arrays)
+        delayed(fit_and_score)(kind(random_state=seed, **options), *arrays)
         for seed, arrays in enumerate(zip(*splits[0], *splits[1], strict=True))
     )
     return np.array(Parallel(n_jobs=-1)(jobs))

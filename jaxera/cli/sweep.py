@@ -34,6 +34,8 @@ class Command:
     """AdamW's decay; by default there is none."""
     activation: tuple[Literal["relu", "tanh", "gelu", "silu"], ...] = ("relu",)
     """The hidden layers' activation."""
+    init_scale: float = 0.5
+    """Multiplies the He-normal initial weights. At 1, a small table keeps their noise."""
     steps: int = 500
     """Optimiser steps for each model."""
     batch_size: int | None = None
@@ -76,7 +78,9 @@ class Command:
         say(f"Read {self.file}: {table}")
         out = self.out or Path("results", f"sweep-{self.file.stem}")
         runs = jaxera.sweep(
-            jaxera.MLP(depth=self.depth[0], activation=self.activation[0]),
+            jaxera.MLP(
+                depth=self.depth[0], activation=self.activation[0], init_scale=self.init_scale
+            ),
             table,
             steps=self.steps,
             seeds=seeds,

@@ -4,7 +4,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +32,8 @@ SPLITS = {
     "test": {"test"},
 }
 HELD_OUT_FRACTION, HELD_OUT_PREMISES = 0.1, 3000
+
+say_once = cache(say)
 
 
 @dataclass(frozen=True)
@@ -212,5 +214,5 @@ def labels_of(frame: pd.DataFrame, source: str) -> np.ndarray:
     if set(codes.values()) <= {NO_LABEL}:
         raise NoGoldLabels(f"{source} has no gold labels in '{column.name}'")
     if not order and any(map(str.isdigit, codes)):
-        say(f"{source}: reading labels as 0 entailment, 1 neutral, 2 contradiction, as in SNLI")
+        say_once("Numbered labels are read as in SNLI: 0 entailment, 1 neutral, 2 contradiction")
     return column.map(codes).to_numpy(np.int32)

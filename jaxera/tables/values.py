@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from jaxera.errors import InputError
 
 Decimal = Literal[".", ","]
+SAMPLE_ROWS = 5000
 MISSING = ("", "na", "n/a", "nan", "null", "?", "<na>", "#n/a")
 # Among numbers these are gaps too, but "none" and "-" can be categories.
 NO_NUMBER = (*MISSING, "none", "-", "--", "–", "—", ".", "#div/0!", "#value!", "#num!", "#ref!")
@@ -45,8 +46,21 @@ def filled(column: pd.Series, gaps: Iterable[str] = NO_NUMBER) -> pd.Series:
     return text[~text.isin(gaps)]
 
 
+def sample(column: pd.Series) -> pd.Series:
+    return column.iloc[:: 1 + len(column) // SAMPLE_ROWS]
+
+
+def plain_numbers(column: pd.Series) -> pd.Series | None:
+    """Most columns are written as a program would, and need none of the slower patterns."""
+    try:
+        cells = pa.array(column.astype("str"))
+        return to_float(pc.if_else(pc.equal(cells, ""), None, cells), column.index)
+    except pa.ArrowInvalid:
+        return None
+
+
 def mostly(column: pd.Series, pattern: str) -> bool:
-    cells = filled(column.iloc[:: 1 + len(column) // 5000])
+    cells = filled(sample(column))
     if cells.empty:
         cells = filled(column)
     return cells.str.fullmatch(pattern).mean() > 0.5
@@ -59,23 +73,21 @@ def is_dates(column: pd.Series) -> bool:
 def is_numbers(column: pd.Series) -> bool:
     if pd.api.types.is_bool_dtype(column) or isinstance(column.dtype, pd.CategoricalDtype):
         return False
-    if pd.api.types.is_numeric_dtype(column):
+    if pd.api.types.is_numeric_dtype(column) or plain_numbers(sample(column)) is not None:
         return True
     return mostly(column, rf"{NUMBER_LIKE}( ?[%$€£¥]| [^\d\s]+)?") and not is_dates(column)
 
 
 def decimal_mark(columns: Iterable[pd.Series]) -> Decimal | None:
     """The mark that these columns' numbers prove, if they prove one: 1,234 proves nothing."""
-    proved: set[Decimal] = set()
-    for column in columns:
-        if not pd.api.types.is_numeric_dtype(column):
-            cells = filled(column.iloc[:: 1 + len(column) // 5000]).str.replace(
-                UNIT, "", regex=True
-            )
-            point, comma = (cells.str.fullmatch(spelling) for spelling in SPELLINGS.values())
-            proved |= {"."} if (point & ~comma).any() else set()
-            proved |= {","} if (comma & ~point).any() else set()
-    return proved.pop() if len(proved) == 1 else None
+    texts = [sample(column) for column in columns if not pd.api.types.is_numeric_dtype(column)]
+    if not texts:
+        return None
+    cells = filled(pd.concat(texts)).str.replace(UNIT, "", regex=True)
+    point, comma = (cells.str.fullmatch(spelling) for spelling in SPELLINGS.values())
+    if (only_point := (point & ~comma).any()) == (comma & ~point).any():
+        return None
+    return "." if only_point else ","
 
 
 def numbers(column: pd.Series, decimal: Decimal | None) -> np.ndarray:
@@ -90,12 +102,11 @@ def numbers(column: pd.Series, decimal: Decimal | None) -> np.ndarray:
 
 
 def parse_numbers(column: pd.Series, decimal: Decimal | None) -> pd.Series:
+    if decimal == "." and (plain := plain_numbers(column)) is not None:
+        return plain
     cells = filled(column)
-    if decimal == ".":
-        try:  # most files, and ten times as fast as the patterns below
-            return to_float(cells)
-        except pa.ArrowInvalid:
-            pass
+    if decimal == "." and (plain := plain_numbers(cells)) is not None:
+        return plain
     bare = cells.str.replace(UNIT, "", regex=True)
     if cells.str.replace(r"[\d.,' +-]", "", regex=True).nunique() == 1:
         cells = bare  # all in one unit, such as $ or kg
@@ -114,11 +125,11 @@ def parse_numbers(column: pd.Series, decimal: Decimal | None) -> pd.Series:
     if decimal is None and marked.any() and all(fit.all() for fit in fits.values()):
         raise CellError(column, marked, "reads two ways; pass --decimal . or --decimal ,")
     digits = cells.str.replace(f"[^\\de+{mark}-]", "", regex=True)
-    return to_float(digits.str.replace(",", "."))
+    return to_float(pa.array(digits.str.replace(",", ".")), cells.index)
 
 
-def to_float(cells: pd.Series) -> pd.Series:
-    return pd.Series(np.asarray(pc.cast(pa.array(cells), pa.float64())), cells.index)
+def to_float(cells: pa.Array, index: pd.Index) -> pd.Series:
+    return pd.Series(np.asarray(pc.cast(cells, pa.float64())), index)
 
 
 def days(column: pd.Series) -> np.ndarray:
