@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import save as serialise
 from tokenizers import Tokenizer
 
 from jaxera.errors import InputError
@@ -52,10 +52,7 @@ def save(folder: Path, params: Any, moments: list[Any], position: Position) -> N
     checksums = {name: zlib.crc32(tensor.data) for name, tensor in tensors.items()}
     notes = {"position": json.dumps(asdict(position)), "checksums": json.dumps(checksums)}
     with atomic(folder / WEIGHTS) as scratch:
-        try:
-            save_file(tensors, scratch, notes)
-        except SafetensorError as error:  # how it reports a full disk
-            raise OSError(str(error)) from error
+        scratch.write_bytes(serialise(tensors, notes))  # save_file would make it owner-only
     write_json(folder / HISTORY, position.history)
 
 

@@ -123,9 +123,12 @@ class Stepper:
             (loss, found), of_words = jax.lax.scan(add_block, zero, (words, blocks, keys))
         else:
             loss, (found, of_words) = jax.value_and_grad(all_blocks, (0, 1))(params, words)
-        of_table = jnp.zeros_like(table).at[blocks.rows.ids].add(of_words)
+        # Zeros that wait for the loss reuse the activations' memory. That keeps a small BERT's step
+        # under 32 MB, above which glibc always maps and clears fresh pages.
+        of_table = jnp.full_like(table, 0 * loss).at[blocks.rows.ids].add(of_words)
         found["encoder"]["words"] = {"embedding": of_table}
-        return jax.lax.psum((loss, self.learning(found)), "blocks")
+        own = loss, self.learning(found)
+        return jax.lax.psum(own, "blocks") if jax.device_count() > 1 else own  # a sum of one copies
 
     @partial(jax.jit, static_argnums=0, donate_argnums=(1, 2))
     def step(

@@ -1,7 +1,7 @@
 """Training holds only the embeddings of the words in its data.
 
-The others get no gradient, yet AdamW would sweep over them at each step, and they are more than
-half of all the weights in a small BERT.
+The others get no gradient, yet AdamW would sweep over them at each step, and they can be half
+of all the weights in a small BERT.
 """
 
 from dataclasses import replace

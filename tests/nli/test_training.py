@@ -10,7 +10,7 @@ from jaxera.nli.batches import Batches
 from jaxera.nli.losses import Weights, pair_losses
 from jaxera.nli.pairs import LABELS, Pairs, read_pairs
 from jaxera.nli.settings import Settings, chosen
-from jaxera.nli.stepping import SPLIT, WHOLE, Stepper, mesh, rate_at
+from jaxera.nli.stepping import SPLIT, WHOLE, Stepper, mesh, place, rate_at
 from jaxera.nli.training import sample
 
 
@@ -72,6 +72,22 @@ def test_joint_retraining_starts_from_the_saved_weights_and_can_freeze(trained, 
     assert jax.tree.all(jax.tree.map(np.array_equal, start.params, model.params)["encoder"])
     assert not np.array_equal(kept[0].params["classifier"]["anchors"], after)
     assert model.history["train_pairs"] == 90
+
+
+def test_the_accelerators_step_in_bfloat16_lowers_for_cuda_and_learns(small_bert, cued_pairs):
+    options = {"precision": "bfloat16", "dropout": 0.1, "update": "learned", "pooling": "cls"}
+    model = nli.pretrained(encoder=small_bert, **options)
+    pairs = read_pairs(cued_pairs, "train")
+    batches = Batches(model.tokenise(pairs), pairs.labels, 128, seed=0)
+    batch = place(next(batches.epoch(0, devices=jax.device_count()))[1], split=True)
+    stepper = replace(Stepper.of(model), block_by_block=False)
+    state, losses = place((model.params, stepper.start(model.params))), []
+    traced = Stepper.step.trace(stepper, *state, batch, 1.0, 0, 0)
+    assert "bf16" in traced.lower(lowering_platforms=("cuda",)).as_text()
+    for _ in range(10):
+        *state, loss = stepper.step(*state, batch, 1.0, 0, 0)
+        losses.append(float(loss))
+    assert losses == sorted(set(losses), reverse=True)
 
 
 def test_balanced_samples_have_equal_labels():
