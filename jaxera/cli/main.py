@@ -1,6 +1,8 @@
 """Finds the command, sets up the process, and turns a user's mistake into one message."""
 
 import argparse
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -30,6 +32,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     import tyro
 
     use_compile_cache()
+    # Importing and tracing make millions of lasting objects, which the collector would search
+    # again and again, and once more on the way out.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     module = import_module(f"jaxera.cli.{name.replace(' ', '_')}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's Ctrl-C
     try:

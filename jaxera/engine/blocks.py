@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,7 @@ from jaxera.engine.store import Store
 from jaxera.engine.weights import Layout, flatten
 
 CHECKPOINT_SECONDS = 30
+CALL_SECONDS = 0.2  # long enough to hide Python, short enough for the progress bar and Ctrl-C
 
 
 @dataclass(frozen=True)
@@ -34,12 +36,15 @@ class Block:
 class Job:
     """What all the blocks of a sweep have in common."""
 
+    seeds: np.ndarray
     stops: list[int]  # the steps at which members are scored: 0 first, the last step last
     layouts: list[Layout]  # for each setting
     kept_seeds: np.ndarray
     snapshot_seeds: np.ndarray
     initial: Callable[[np.ndarray], Any] | None  # from seeds to the variables they start with
     store: Store
+    devices: list[Any]  # one for each worker
+    title: str  # of the progress bar, which is hidden if this is empty
 
 
 def train_block(
@@ -54,35 +59,39 @@ def train_block(
     start, advance, evaluate = (program.result() for program in programs)
     count = len(block.seeds)
     members, states = start(shared, stack_settings(block, job))
-    history: Record = {"setting": block.settings, "seed": block.seeds}
-    if saved := job.store.read_checkpoint(block.name, history, states):
-        history, states = saved
-    step = int(states.step[0])
+    names = {"setting": block.settings, "seed": block.seeds}
+    history: dict[str, list[np.ndarray]] = defaultdict(list)  # one entry for each stop so far
+    if saved := job.store.read_checkpoint(block.name, names, states):
+        arrays, states = saved
+        history.update({name: list(x) for name, x in arrays.items() if name not in names})
+    step = int(np.asarray(states.step)[0])
     report(count * step)
-    saved_at = time.monotonic()
+    chunks, saved_at = 1, time.monotonic()
 
-    for index in range(len(history.get("finite", ())), len(job.stops)):
-        while step < job.stops[index]:
-            if stop.is_set() or time.monotonic() - saved_at > CHECKPOINT_SECONDS:
-                job.store.write_checkpoint(block.name, history, states)
+    for target in job.stops[len(history["finite"]) :]:
+        while step < target:
+            if (stopping := stop.is_set()) or time.monotonic() - saved_at > CHECKPOINT_SECONDS:
+                arrays = {name: np.stack(x) for name, x in history.items()}
+                job.store.write_checkpoint(block.name, names | arrays, states)
                 saved_at = time.monotonic()
-                if stop.is_set():
+                if stopping:
                     return None
-            steps = min(block.group.recipe.chunk, job.stops[index] - step)
+            # Whole chunks, so that the timing cannot change how anything is rounded.
+            steps, began = min(chunks * block.group.recipe.chunk, target - step), time.monotonic()
             states = jax.block_until_ready(advance(shared, members, states, np.int32(steps)))
+            pace = steps / max(time.monotonic() - began, 1e-6)
+            chunks = max(1, int(CALL_SECONDS * pace / block.group.recipe.chunk))
             step += steps
             report(count * steps)
         scores, finite = evaluate(shared, members, states, np.bool_(step == job.stops[-1]))
-        found = {f"curve/{name}": np.asarray(values)[:count] for name, values in scores.items()}
-        found["finite"] = np.asarray(finite)[:count]
-        found["snapshots"] = weights_of(job.snapshot_seeds, block, job, states)
-        for name, values in found.items():
-            history[name] = np.concatenate([history.get(name, values[None][:0]), values[None]])
+        for name, values in scores.items():
+            history[f"curve/{name}"].append(np.asarray(values)[:count])
+        history["finite"].append(np.asarray(finite)[:count])
+        history["snapshots"].append(weights_of(job.snapshot_seeds, block, job, states))
 
-    record = {name: values.swapaxes(0, 1) for name, values in history.items() if values.ndim > 1}
-    return record | {
-        "setting": block.settings,
-        "seed": block.seeds,
+    return {
+        **names,
+        **{name: np.stack(values, 1) for name, values in history.items()},
         "has_snapshots": np.isin(block.seeds, job.snapshot_seeds),
         "has_weights": np.isin(block.seeds, job.kept_seeds),
         "weights": weights_of(job.kept_seeds, block, job, states),

@@ -1,6 +1,7 @@
 """Settings as JSON, so that a folder can tell its own run from another."""
 
 import dataclasses
+import dis
 import functools
 import hashlib
 import inspect
@@ -59,7 +60,7 @@ def describe(value: Any, within: tuple[int, ...] = ()) -> Any:
         found = inspect.getclosurevars(function)
         parts = [found.nonlocals] if found.nonlocals else []
         if own(function):
-            used = {name: function.__globals__.get(name) for name in names_in(function.__code__)}
+            used = {name: function.__globals__.get(name) for name in globals_in(function.__code__)}
             parts += [function.__code__, function.__defaults__, function.__kwdefaults__, used]
         return named(function, inner(parts))
     if hasattr(value, "__array__"):
@@ -86,10 +87,14 @@ def named(definition: Any, parts: list[Any]) -> str:
 
 def own(definition: Any) -> bool:
     """Whether it is the user's. A library's code is known by name, and may be upgraded."""
-    if definition.__module__ == "builtins":
-        return False
     file = getattr(inspect.getmodule(definition), "__file__", None)
-    return not (file and any(Path(file).is_relative_to(library) for library in LIBRARIES))
+    return definition.__module__ != "builtins" and not (file and in_library(file))
+
+
+@functools.cache
+def in_library(file: str) -> bool:
+    path = Path(file)
+    return "site-packages" in path.parts or any(map(path.is_relative_to, LIBRARIES))
 
 
 def own_members(cls: type) -> dict[str, Any]:
@@ -100,6 +105,6 @@ def own_members(cls: type) -> dict[str, Any]:
     }
 
 
-def names_in(code: CodeType) -> list[str]:
-    nested = (names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType))
-    return sorted(set(code.co_names).union(*nested))
+def globals_in(code: CodeType) -> list[str]:
+    names = {step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"}
+    return sorted(names.union(*(globals_in(c) for c in code.co_consts if isinstance(c, CodeType))))

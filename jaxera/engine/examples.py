@@ -1,29 +1,45 @@
 """A closer look at single members: the data that they saw, and which of them to show."""
 
-from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from jaxera.data import Data
+from jaxera.engine.describe import describe, digest
 from jaxera.engine.groups import split_arrays
 from jaxera.engine.member import draw_splits, seed_keys, with_fields
+from jaxera.errors import require_choice
 
 PICKS = ("typical", "best", "worst")
 
 
-def examples(data: Data, seeds: int | Iterable[int], split: str = "train") -> Any:
+def examples(data: Data, seeds: ArrayLike, split: str = "train") -> Any:
     """A split as one seed's members saw it, or as each of several seeds' did, stacked."""
     bare, arrays = split_arrays(data)
+    source, arrays = Source(digest(describe(bare)), bare, split), jax.device_put(arrays)
+    # One seed at a time, so that any number of seeds shares a compilation.
+    drawn = jax.device_get([draw(source, arrays, seed) for seed in np.ravel(seeds).astype("u4")])
+    return jax.tree.map(lambda *each: np.stack(each), *drawn) if np.ndim(seeds) else drawn[0]
 
-    def draw(arrays: dict[str, Any], seed: jax.Array) -> Any:
-        whole = with_fields(bare, arrays)
-        return whole.batch(*draw_splits(whole, seed_keys(seed)[0])[split])
 
-    drawer = jax.vmap(draw, (None, 0)) if isinstance(seeds, Iterable) else draw
-    return jax.device_get(jax.jit(drawer)(arrays, np.asarray(seeds, np.uint32)))
+@dataclass(frozen=True)
+class Source:
+    digest: str
+    data: Data = field(hash=False)
+    split: str
+
+
+@partial(jax.jit, static_argnums=0)
+def draw(source: Source, arrays: dict[str, Any], seed: jax.Array) -> Any:
+    data = with_fields(source.data, arrays)
+    splits = draw_splits(data, seed_keys(seed)[0])
+    require_choice("split", source.split, splits)
+    return data.batch(*splits[source.split])
 
 
 def showcase(runs: xr.Dataset, data: Data, score: xr.DataArray) -> xr.Dataset:

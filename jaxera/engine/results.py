@@ -29,29 +29,27 @@ def assemble(records: Sequence[Record], outline: Mapping[str, Any]) -> xr.Datase
 
     finite = np.concatenate([record["finite"].all(1) for record in records])
     diverged = spread(finite.astype(np.float32)) == 0
-    runs = xr.Dataset(coords={**axes, "seed": np.unique(seed), "step": outline["steps"]})
+    coords = {**axes, "seed": np.unique(seed), "step": outline["steps"]}
     # As a coordinate it follows every metric through selections and comparisons, into the checks.
-    runs.coords["diverged"] = (*axes, "seed"), diverged
-    runs.coords["layout"] = tuple(axes), np.reshape(outline["layout_of_setting"], grid)
+    coords["diverged"] = (*axes, "seed"), diverged
+    coords["layout"] = tuple(axes), np.reshape(outline["layout_of_setting"], grid)
 
-    curves = {}
+    finals, others = {}, {}
     for key in sorted({key for r in records for key in r if key.startswith("curve/")}, key=order):
         parts = [r.get(key, np.full(r["finite"].shape, np.nan, np.float32)) for r in records]
         curve, name = spread(np.concatenate(parts)), key.removeprefix("curve/")
-        runs[name] = (*axes, "seed"), np.where(diverged, np.nan, curve[..., -1])
-        curves[f"{name}_curve"] = (*axes, "seed", "step"), curve
-    runs.update(curves)
-
+        finals[name] = (*axes, "seed"), np.where(diverged, np.nan, curve[..., -1])
+        others[f"{name}_curve"] = (*axes, "seed", "step"), curve
     for name, dims in (("weights", ["kept_seed"]), ("snapshots", ["snapshot_seed", "step"])):
         if (chosen := np.concatenate([record[f"has_{name}"] for record in records])).any():
-            runs.coords[dims[0]] = np.unique(seed[chosen])
+            coords[dims[0]] = np.unique(seed[chosen])
             weights = stack_padded([record[name] for record in records])
-            runs[name] = (*axes, *dims, "weight"), spread(weights, chosen)
+            others[name] = (*axes, *dims, "weight"), spread(weights, chosen)
 
     origins = [json.loads(origin) for origin in {str(record["origin"]) for record in records}]
-    runs.attrs = {key: ", ".join(sorted({o[key] for o in origins})) for key in origins[0]}
-    runs.attrs |= {"layouts": json.dumps(outline["layouts"]), "identity": outline["identity"]}
-    return runs
+    attrs = {key: ", ".join(sorted({origin[key] for origin in origins})) for key in origins[0]}
+    attrs |= {"layouts": json.dumps(outline["layouts"]), "identity": outline["identity"]}
+    return xr.Dataset(finals | others, coords, attrs)
 
 
 def order(key: str) -> tuple[int, str, str]:

@@ -13,6 +13,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxera.engine import hosts
 from jaxera.engine.blocks import Block, Job, train_block
 from jaxera.engine.groups import Group
 from jaxera.engine.programs import Plan, Programs, compile_programs
@@ -35,12 +36,10 @@ def cut_blocks(
     return blocks
 
 
-def train_blocks(
-    blocks: Sequence[Block], job: Job, devices: list[Any], title: str | None
-) -> list[Record]:
+def train_blocks(blocks: Sequence[Block], job: Job) -> list[Record]:
     """Each worker takes the next block as it comes free. An error or Ctrl-C stops them all."""
     idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    for device in devices:
+    for device in job.devices:
         idle.put(device)
     stop, x64 = threading.Event(), jax.config.jax_enable_x64
 
@@ -57,14 +56,14 @@ def train_blocks(
             idle.put(device)
 
     total = job.stops[-1] * sum(len(block.seeds) for block in blocks)
-    pool = ThreadPoolExecutor(len(devices))
-    with progress_bar(title or "", total, show=bool(title and total)) as report:
+    pool = ThreadPoolExecutor(len(job.devices))
+    with progress_bar(job.title, total, show=bool(job.title and total and hosts.leads())) as report:
         try:
             futures: list[Future[Record | None]] = []
             copies: dict[tuple[int, Any], jax.Array] = {}
             for index, block in enumerate(blocks):
                 if index == 0 or block.group is not blocks[index - 1].group:
-                    on = {device: prepare(block, device, copies) for device in set(devices)}
+                    on = {device: prepare(block, device, copies) for device in set(job.devices)}
                 futures.append(pool.submit(work, block, on))
             return [record for future in as_completed(futures) if (record := future.result())]
         finally:

@@ -2,18 +2,15 @@
 
 import math
 import os
-from collections.abc import Iterator
 from typing import Any
 
 import jax
-import jax.extend
-import numpy as np
 import psutil
 
 from jaxera.engine import kernel
 from jaxera.engine.groups import Group
-from jaxera.engine.member import advance, start
 from jaxera.engine.programs import Plan
+from jaxera.engine.tracing import bytes_of, trace
 from jaxera.errors import InputError
 
 CPU_LANES = 4
@@ -36,7 +33,9 @@ def workers() -> list[Any]:
 
 def plan_blocks(group: Group, members: int, implementation: str, devices: list[Any]) -> Plan:
     on_cpu = devices[0].platform == "cpu"
-    shared, resident, steps = footprint(group)
+    member, state, step_bytes = trace(group)
+    shared, resident = bytes_of(group.shapes()[0]), bytes_of(member) + 2 * bytes_of(state)
+    steps = list(step_bytes)
     if implementation == "triton":
         steps.append(kernel.working_bytes(group))
     budget = free_memory(devices[0]) - shared
@@ -61,26 +60,6 @@ def plan_blocks(group: Group, members: int, implementation: str, devices: list[A
     return Plan(implementation, size, CPU_LANES)
 
 
-def footprint(group: Group) -> tuple[int, int, list[int]]:
-    """Bytes of the shared data, of a member at rest, and of each value that its step computes."""
-    shared, settings = group.shapes()
-    with jax.default_matmul_precision(group.recipe.precision):
-        starting = start.trace(group.recipe, shared, settings)
-        member, state = starting.out_info
-        stepping = advance.trace(group.recipe, shared, member, state, np.int32(0))
-    resident = bytes_of(member) + 2 * bytes_of(state)
-    return bytes_of(shared), resident, list(computed_bytes(stepping.jaxpr.jaxpr))
-
-
-def computed_bytes(jaxpr: Any) -> Iterator[int]:
-    for equation in jaxpr.eqns:
-        inner = list(jax.extend.core.jaxprs_in_params(equation.params))
-        for nested in inner:
-            yield from computed_bytes(nested)
-        if not inner:
-            yield bytes_of([variable.aval for variable in equation.outvars])
-
-
 def require_room_for_results(members: int, records: int, weights: int) -> None:
     needed = 2 * 4 * (members * records * 6 + weights)  # blocks, then the joined arrays
     if needed > (free := psutil.virtual_memory().available):
@@ -94,11 +73,6 @@ def free_memory(device: Any) -> int:
     if statistics := device.memory_stats():
         return statistics["bytes_limit"] - statistics["bytes_in_use"]
     return psutil.virtual_memory().available
-
-
-def bytes_of(tree: Any) -> int:
-    arrays = [leaf for leaf in jax.tree.leaves(tree) if hasattr(leaf, "shape")]
-    return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in arrays)
 
 
 def gigabytes(count: float) -> str:

@@ -2,25 +2,30 @@
 
 import json
 import math
+from collections.abc import Sequence
 from typing import Any
 
-import jax
 import numpy as np
 import xarray as xr
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from jaxera.engine.groups import Group
-from jaxera.engine.member import start
+from jaxera.engine.tracing import trace
 from jaxera.errors import InputError
 
 Layout = list[tuple[list[str], list[int], str]]  # the path, shape and type of each array
 
 
-def layouts_of(group: Group) -> list[Layout]:
-    """For each of the group's settings, at its true width."""
-    with jax.default_matmul_precision(group.recipe.precision):
-        _, state = start.trace(group.recipe, *group.shapes()).out_info
-    arrays = flatten_dict(state.variables)
+def layouts_of(groups: Sequence[Group]) -> list[Layout]:
+    """For each setting of the grid, at its true width."""
+    found: dict[int, Layout] = {}
+    for group in groups:
+        found.update(zip(group.indices, group_layouts(group), strict=True))
+    return [found[index] for index in range(len(found))]
+
+
+def group_layouts(group: Group) -> list[Layout]:
+    arrays = flatten_dict(trace(group).state.variables)
     padded = [(list(path), list(x.shape), str(x.dtype)) for path, x in arrays.items()]
     if group.settings.units is None:
         return [padded] * len(group.indices)

@@ -24,7 +24,7 @@ if host:
 import jaxera
 from jaxera.engine import blocks
 signal.signal(signal.SIGINT, signal.default_int_handler)
-blocks.CHECKPOINT_SECONDS = 0
+blocks.CHECKPOINT_SECONDS = blocks.CALL_SECONDS = 0
 weights_of = blocks.weights_of
 blocks.weights_of = lambda *given: time.sleep(float(pause)) or weights_of(*given)
 jaxera.sweep(jaxera.MLP(), jaxera.Sine(points=50), steps=100, batch_size=8, learning_rate=0.03,

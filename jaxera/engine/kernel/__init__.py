@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import jax
-
 from jaxera.engine.groups import Group
 from jaxera.engine.kernel.adapter import (
     Unsuitable,
@@ -13,7 +11,7 @@ from jaxera.engine.kernel.adapter import (
     steps_at_once,
 )
 from jaxera.engine.kernel.check import require_agreement
-from jaxera.engine.member import Member, State, length, start
+from jaxera.engine.member import length
 from jaxera.engine.tracing import trace
 from jaxera.errors import InputError
 from jaxera.progress import say
