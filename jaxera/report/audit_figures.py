@@ -49,7 +49,7 @@ def confusions(runs: xr.Dataset, conditions: Iterable[str]) -> Plate:
     for index, (ax, condition) in enumerate(zip(axes[0], conditions, strict=True)):
         confusion(ax, runs["confusion"].sel(condition=condition).mean("seed").values, labels)
         ax.set_title(str(condition).capitalize())
-        ax.tick_params(labelsize=7, labelleft=not index)
+        ax.tick_params(labelleft=not index)
         ax.yaxis.label.set_visible(not index)
     return Plate(
         "confusion", figure, "Test pairs by true and predicted label, as means over seeds."
