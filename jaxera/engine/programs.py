@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.lax import dynamic_slice_in_dim, dynamic_update_slice_in_dim
-from jax.sharding import SingleDeviceSharding
+from jax.sharding import make_single_device_sharding
 from jax.stages import Compiled
 
 from jaxera.engine import kernel
@@ -43,7 +43,7 @@ def compile_once(
     recipe: Recipe, plan: Plan, device: Any, structure: Any, shapes: tuple[Any, ...], x64: bool
 ) -> Programs:
     def placed(tree: Any, *leading: int) -> Any:
-        sharding = SingleDeviceSharding(device)
+        sharding = make_single_device_sharding(device)
         return jax.tree.map(
             lambda x: jax.ShapeDtypeStruct((*leading, *x.shape), x.dtype, sharding=sharding), tree
         )
