@@ -53,7 +53,7 @@ def with_scikit_learn(table: jaxera.Table, splits: Any, steps: int) -> np.ndarra
     batch_size = table.default_batch_size or rows
     epochs = round(steps / -(-rows // batch_size))
     kind = MLPRegressor if table.task == "regression" else MLPClassifier
-    options = {"learning_rate_init": RATE, "batch_size": batch_size, "alpha": 0}
+    options: dict[str, Any] = {"learning_rate_init": RATE, "batch_size": batch_size, "alpha": 0}
     options |= {"max_iter": epochs, "n_iter_no_change": epochs, "hidden_layer_sizes": (HIDDEN,)}
     jobs = (
         delayed(fit_and_score)(kind(random_state=seed, **options), *arrays)
