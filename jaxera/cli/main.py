@@ -1,15 +1,11 @@
 """Finds the command, sets up the process, and turns a user's mistake into one message."""
 
 import argparse
-import atexit
-import gc
-import os
-import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from pathlib import Path
 
+from jaxera.cli.process import set_up_process
 from jaxera.errors import InputError
 
 # `jaxera nli train` is the `Command` of cli/nli_train.py, which is imported only when asked for.
@@ -31,13 +27,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     name = choose_command(words)
     import tyro
 
-    use_compile_cache()
-    # Importing and tracing make millions of lasting objects, which the collector would search
-    # again and again, and once more on the way out.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    set_up_process()
     module = import_module(f"jaxera.cli.{name.replace(' ', '_')}")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's Ctrl-C
     try:
         tyro.cli(module.Command, args=words[len(name.split()) :], prog=f"jaxera {name}").run()
     except (InputError, OSError) as error:
@@ -61,10 +52,3 @@ def choose_command(words: list[str]) -> str:
     parser.parse_known_args(words)  # answers --help
     problem = f"unknown command '{' '.join(words[:2])}'" if words else "no command given"
     parser.error(f"{problem}; choose from {', '.join(COMMANDS)}")
-
-
-def use_compile_cache() -> None:
-    """JAX reads these when it is imported. A user's own values win."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "jaxera", "compiled")
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")

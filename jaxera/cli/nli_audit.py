@@ -7,7 +7,6 @@ from typing import Annotated, Literal
 import tyro
 
 import jaxera
-from jaxera.cli.allocator import keep_freed_memory
 from jaxera.cli.hosts import seed_range
 from jaxera.nli.settings import SNLI, Head, Pooling, Precision
 
@@ -77,6 +76,5 @@ class Command:
     def run(self) -> None:
         options = asdict(self)
         seeds = seed_range(options.pop("seeds"), options.pop("first_seed"))
-        keep_freed_memory()
         study = jaxera.audit(*options.pop("names"), seeds=seeds, **options)
         print(study, f"Report: {self.out / 'report.html'}", sep="\n\n")

@@ -4,7 +4,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import jaxera
-from jaxera.cli.allocator import keep_freed_memory
 from jaxera.nli.rules import Rule
 from jaxera.nli.settings import SNLI, Encoding, Head, Pooling, Precision, Preset, Relation, Schedule
 
@@ -101,7 +100,6 @@ class Command:
     """Train across the hosts of a cluster job, each running this same command."""
 
     def run(self) -> None:
-        keep_freed_memory()
         options = asdict(self)
         if options.pop("distributed"):
             from jaxera.cli.hosts import join_hosts

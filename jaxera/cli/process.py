@@ -1,0 +1,39 @@
+"""Settings of the whole process, which the library therefore leaves to the command line."""
+
+import atexit
+import ctypes
+import gc
+import os
+import platform
+import signal
+from pathlib import Path
+
+M_TOP_PAD, M_MMAP_THRESHOLD = -2, -3  # from glibc's malloc.h
+
+
+def set_up_process() -> None:
+    use_compile_cache()
+    keep_freed_memory()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's Ctrl-C
+    # Importing and tracing make millions of lasting objects, which the collector would search
+    # again and again, and once more on the way out.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+
+
+def use_compile_cache() -> None:
+    """JAX reads these when it is imported. A user's own values win."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "jaxera", "compiled")
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from unmapping XLA's scratch memory after each step, only to map it again.
+
+    Those page faults take a quarter of a small BERT's training step on a CPU.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_THRESHOLD, 32 << 20)  # the most that it allows
+        mallopt(M_TOP_PAD, 64 << 20)
