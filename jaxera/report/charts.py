@@ -66,8 +66,8 @@ def intervals(
     middle, low, high = np.asarray(estimates, float).T
     places = np.arange(len(labels))
     ax.vlines(places + shift, low, high, color=colour, linewidth=1.2)
-    line = {"color": colour, "marker": "o", "markersize": 4} | line
-    ax.plot(places + shift, middle, **line)
+    look: Any = {"color": colour, "marker": "o", "markersize": 4} | line
+    ax.plot(places + shift, middle, **look)
     texts = [short(label, 14) for label in labels]
     every = -(-len(texts) // 9)
     letters = 38 * every / len(texts)  # that fit between two ticks

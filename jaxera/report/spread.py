@@ -40,7 +40,7 @@ def strip(check: Check) -> Strip:
 
     counts, edges = np.histogram(place(values), BINS, (0, 1))
     heights = np.maximum(counts / max(counts.max(), 1), 0.06)  # a lone seed stays visible
-    ticks = np.asarray(MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(low, high))
+    ticks = np.asarray(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high))
     ticks = ticks[abs(ticks - (low + high) / 2) < 0.45 * (high - low)]
     apart = (abs(ticks[:, None] - bounds) > 0.17 * (high - low)).all(1)
     ticks = np.r_[ticks[apart], bounds[: 1 + (np.ptp(place(bounds) or [0]) > 0.17)]]
@@ -94,7 +94,9 @@ def spread_figure(checks: Sequence[Check]) -> Sheet:
         ax.plot(shape.estimate, [base] * len(shape.estimate), "o", color=INK, ms=5, mec="white")
         for x, label in shape.ticks:
             ax.text(x, base - 0.14, label, ha="center", va="top", size=8.5, color=GREY)
-        ax.text(-1.19, base + 0.1, short(check.statement, 66, 2), va="bottom", size=9.5)
+        ax.text(
+            -1.19, base + 0.1, short(check.statement, 66, 2), linespacing=1.1, va="bottom", size=9.5
+        )
         colour = VERDICT_COLOURS[check.verdict]
         ax.text(-1.19, base - 0.1, check.verdict, color=colour, size=9)
         ax.text(-0.98, base - 0.1, short(evidence_text(check), 56), color=GREY, size=9)

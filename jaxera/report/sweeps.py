@@ -170,7 +170,6 @@ def ranking(runs: xr.Dataset, table: pd.DataFrame, axes: list[str], scores: list
     if len(table) > MOST_ROWS:
         caption += f" These are the first {MOST_ROWS} of {len(table):,}; the CSV file has all."
     header = list(map(spoken, header))
-    rows = [[cell.replace(" [", "\n[") for cell in row] for row in rows]
     return Table(caption, header, rows, frozenset(np.flatnonzero(top["tied"]).tolist()))
 
 
