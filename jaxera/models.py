@@ -63,7 +63,7 @@ class MLP(nn.Module):
         for index in range(len(sizes) - 1):
             if drawn:
                 self.put_variable("params", f"layer_{index}", drawn[index])
-            layer = self.get_variable("params", f"layer_{index}")
+            layer: Any = self.get_variable("params", f"layer_{index}")
             x = ACTIVATIONS[self.activation](x) if index else x
             x = dense(x, layer["kernel"], layer["bias"], examples_last)
         return (x.T if examples_last else x).reshape(*inputs.shape[:-1], -1)
@@ -119,7 +119,7 @@ def apply(
     return outputs, dict(updates)
 
 
-def mode_arguments(model: nn.Module, training: bool) -> dict[str, bool]:
+def mode_arguments(model: nn.Module, training: bool) -> dict[str, Any]:
     """Whichever of the customary switches between training and evaluation the model takes."""
     switches = {"train": training, "training": training, "is_training": training}
     switches["deterministic"] = not training

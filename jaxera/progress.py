@@ -13,7 +13,7 @@ def say(message: str) -> None:
 
 @contextmanager
 def progress_bar(
-    title: str, total: float, done: float = 0, show: bool = True
+    title: str, total: float, done: int = 0, show: bool = True
 ) -> Iterator[Callable[[float], None]]:
     """Yield a function, safe to call from any thread, that moves the bar on by some amount."""
     _, *columns = Progress.get_default_columns()

@@ -106,8 +106,9 @@ def load_study(folder: Path) -> Study:
 
 def load_check(entry: dict[str, Any]) -> Check:
     estimate, *interval = np.array([entry["estimate"], *entry["interval"]], float).tolist()
-    numbers = {"estimate": estimate, "interval": tuple(interval)}
-    return Check(**entry | numbers | {"values": np.array(entry["values"], float)})
+    numbers: dict[str, Any] = {"estimate": estimate, "interval": tuple(interval)}
+    numbers["values"] = np.array(entry["values"], float)
+    return Check(**entry | numbers)
 
 
 def checksum(path: Path) -> str:

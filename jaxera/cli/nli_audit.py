@@ -50,12 +50,18 @@ class Command:
     """AdamW's rate for everything but the encoder: 0.001."""
     encoder_learning_rate: float | None = None
     """With --finetune, AdamW's rate for the encoder."""
+    dropout: float | None = None
+    """With --finetune, the encoder's dropout."""
+    noise: float | None = None
+    """The deviation of Gaussian noise on the first state in training: 0.01."""
     mlp_rate: float = 1.0
     """Without --finetune, multiplies the learning rate of the rule's MLP."""
     mlp_scale: float | None = None
     """Multiplies the initial output layer of the rule's MLP: 1."""
     pooling: Pooling | None = None
     """A sentence's vector: the mean of its tokens (the default), or its CLS token."""
+    max_tokens: int | None = None
+    """Cut longer sentences."""
     precision: Precision | None = None
     """The encoder's arithmetic: float32 on a CPU, and bfloat16 on an accelerator."""
     head: Head | None = None

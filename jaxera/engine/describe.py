@@ -15,10 +15,7 @@ from typing import Any
 import jax
 import numpy as np
 
-LIBRARIES = (
-    *(sysconfig.get_path(part) for part in ("stdlib", "purelib")),
-    Path(__file__).parents[1],
-)
+LIBRARIES = (Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1])
 
 
 def describe(value: Any, within: tuple[int, ...] = ()) -> Any:
@@ -36,7 +33,7 @@ def describe(value: Any, within: tuple[int, ...] = ()) -> Any:
         case jax.Array() if jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
             return inner(jax.random.key_data(value))
         case np.ndarray() | jax.Array() if value.dtype != object:
-            content = hashlib.sha256(np.ascontiguousarray(value).view(np.uint8)).hexdigest()
+            content = hashlib.sha256(np.ascontiguousarray(value).view(np.uint8).data).hexdigest()
             return f"{value.dtype}{list(value.shape)} {content[:16]}"
         case Mapping():
             return {str(key): inner(item) for key, item in value.items()}
@@ -56,9 +53,9 @@ def describe(value: Any, within: tuple[int, ...] = ()) -> Any:
         return {"type": inner(type(value)), **inner(fields_of(value))}
     if inspect.ismethod(value):
         return [inner(value.__self__), value.__name__]
-    if inspect.isfunction(function := inspect.unwrap(value)):
+    if callable(value) and inspect.isfunction(function := inspect.unwrap(value)):
         found = inspect.getclosurevars(function)
-        parts = [found.nonlocals] if found.nonlocals else []
+        parts: list[Any] = [found.nonlocals] if found.nonlocals else []
         if own(function):
             used = {name: function.__globals__.get(name) for name in globals_in(function.__code__)}
             parts += [function.__code__, function.__defaults__, function.__kwdefaults__, used]
@@ -93,8 +90,8 @@ def own(definition: Any) -> bool:
 
 @functools.cache
 def in_library(file: str) -> bool:
-    path = Path(file)
-    return "site-packages" in path.parts or any(map(path.is_relative_to, LIBRARIES))
+    installed = {"site-packages", "dist-packages"} & set(Path(file).parts)
+    return bool(installed) or any(Path(file).is_relative_to(root) for root in LIBRARIES)
 
 
 def own_members(cls: type) -> dict[str, Any]:

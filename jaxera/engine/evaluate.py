@@ -41,9 +41,9 @@ def evaluate(
         metrics = (recipe.metrics or data.metrics)(model, variables, batch, None)
         return {name: jnp.asarray(x, float) for name, x in {"loss": losses, **metrics}.items()}
 
-    scores = {}
+    scores: Scores = {}
     for name, split in member.splits.items():
-        count = member.settings.count if name == "train" else length(split)
+        count = member.settings.train_rows if name == "train" else length(split)
         score_rows = partial(lambda split, rows: score(take(data, split, rows)), split)
         shapes = jax.eval_shape(score_rows, jnp.arange(TILE))
         if all(shape.shape[:1] == (TILE,) for shape in shapes.values()):

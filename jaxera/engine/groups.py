@@ -72,7 +72,8 @@ def separate(setting: Setting, count: int, pad: bool) -> tuple[Setting, Settings
     }
     model_values = {name: getattr(model, name) for name in getattr(model, "traced", ())}
     data_values = {name: getattr(data, name) for name in data.traced}
-    model = model.clone(**dict.fromkeys(model_values, 0))
+    blanks: dict[str, Any] = dict.fromkeys(model_values, 0)
+    model = model.clone(**blanks)
     data = with_fields(data, dict.fromkeys(data_values, 0))
 
     units = None
@@ -82,11 +83,13 @@ def separate(setting: Setting, count: int, pad: bool) -> tuple[Setting, Settings
     if pad and paddable and isinstance(model, MLP) and model.hidden and model.depth:
         units = model.hidden
         model = model.clone(hidden=bucket(units, SMALLEST_WIDTH_BUCKET))
-    if data.size_field and setting.loss is None and built_in_metrics and not own(type(data).loss):
+    built_in_loss = setting.loss is None and not own(type(data).loss)
+    if (size := data.size_field) and built_in_loss and built_in_metrics:
+        # A stand-in of zero or less marks the bucket; `form_group` puts the real size in.
         if setting.batch_size is not None:  # a step costs the same whatever the size
-            data = with_fields(data, {data.size_field: 0})
+            data = with_fields(data, {size: 0})
         elif is_plain(setting):
-            data = with_fields(data, {data.size_field: -bucket(count, SMALLEST_ROW_BUCKET)})
+            data = with_fields(data, {size: -bucket(count, SMALLEST_ROW_BUCKET)})
 
     options = {k: v for k, v in setting.hyperparameters.items() if k not in rates}
     fixed = dataclasses.replace(setting, model=model, data=data, hyperparameters=options)
@@ -102,7 +105,7 @@ def form_group(entries: Sequence[Any], precision: str, chunk: int, initial: Any)
     if settings.units is not None:
         parts["model"] = parts["model"].clone(hidden=int(settings.units.max()))
     if (field := parts["data"].size_field) and getattr(parts["data"], field) <= 0:
-        parts["data"] = with_fields(parts["data"], {field: int(settings.count.max())})
+        parts["data"] = with_fields(parts["data"], {field: int(settings.train_rows.max())})
     recipe = Recipe(digest(describe(parts)), **parts, precision=precision, chunk=chunk)
     return Group(recipe, arrays[0], np.array(indices), settings, initial)
 

@@ -43,10 +43,10 @@ class Settings(NamedTuple):
     """All that may differ between members of one recipe."""
 
     seed: jax.Array
-    count: jax.Array  # of training rows; any others are padding
+    train_rows: jax.Array  # how many are real; any others are padding
     units: jax.Array | None  # the true width of a padded MLP
     hyperparameters: dict[str, jax.Array]
-    model: dict[str, jax.Array]  # traced fields
+    model: dict[str, Any]  # traced fields
     data: dict[str, jax.Array]
     variables: Any = None  # to start from, in place of fresh ones
 
@@ -73,7 +73,7 @@ def start(recipe: Recipe, shared: dict[str, Any], settings: Settings) -> tuple[M
     variables = settings.variables
     if variables is None:
         inputs = data.inputs(take(data, splits["train"], jnp.zeros(2, int)))
-        padding = {} if settings.units is None else {"units": settings.units}
+        padding: dict[str, Any] = {} if settings.units is None else {"units": settings.units}
         variables = model.init(model_key, inputs, **padding, **mode_arguments(model, False))
         variables = nn.meta.unbox(variables)
     state = State(variables, optimizer.init(variables["params"]), jnp.zeros((), jnp.int32))
@@ -118,7 +118,7 @@ def choose_rows(
 
     Drawing a whole chunk at once keeps the random generator out of the inner loop.
     """
-    count = member.settings.count
+    count = member.settings.train_rows
     if recipe.batch_size is None:
         return None, (jnp.arange(length(member.splits["train"])) < count) / count
     steps = first_step + jnp.arange(recipe.chunk)

@@ -41,7 +41,7 @@ def train_blocks(blocks: Sequence[Block], job: Job) -> list[Record]:
     idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
     for device in job.devices:
         idle.put(device)
-    stop, x64 = threading.Event(), jax.config.jax_enable_x64
+    stop, x64 = threading.Event(), jax.enable_x64.value
 
     def work(block: Block, on: dict[Any, tuple[Programs, Any]]) -> Record | None:
         device = idle.get()

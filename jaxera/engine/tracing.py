@@ -26,7 +26,7 @@ def trace(group: Group) -> Traced:
 def signature(group: Group) -> tuple[Any, tuple[Any, ...], bool]:
     """With the recipe, all that a trace depends on, in a form that a cache can hash."""
     shapes, structure = jax.tree.flatten(group.shapes())
-    return structure, tuple(shapes), jax.config.jax_enable_x64
+    return structure, tuple(shapes), jax.enable_x64.value
 
 
 @lru_cache(maxsize=256)

@@ -1,0 +1,53 @@
+"""Folders as each release saved them. Never regenerate one: add the new version beside it."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import jaxera
+from jaxera.files import FORMATS
+from jaxera.verdicts import summarise
+
+SAVED = Path(__file__).parent / "formats"
+
+
+def versions(kind):
+    return pytest.mark.parametrize("name", [f"{kind}-{n + 1}" for n in range(FORMATS[kind])])
+
+
+@pytest.fixture
+def folder(name, tmp_path):
+    return shutil.copytree(SAVED / name, tmp_path / name)
+
+
+@versions("sweep")
+def test_a_saved_sweep_opens_whole(folder):
+    runs = jaxera.load(folder)
+    table = pd.read_csv(folder / "sweep.csv")
+    pd.testing.assert_frame_equal(jaxera.to_table(runs), table, check_dtype=False)
+    x, y = jaxera.examples(jaxera.Rings(points=40), 3, "test")
+    logits = jaxera.MLP(hidden=4).apply(jaxera.variables(runs, hidden=4, seed=3), x)[:, 0]
+    assert np.mean((logits > 0) == y) == pytest.approx(table["test_accuracy"].iloc[-1], abs=2e-3)
+    assert jaxera.write_report(folder).exists()
+
+
+@versions("study")
+def test_a_saved_study_opens_whole(folder):
+    study = jaxera.load(folder)
+    checks = json.loads((folder / "summary.json").read_text())["checks"]
+    assert summarise(study.checks)["checks"] == checks
+    found, table = study["activations"].results, pd.read_csv(folder / "activations.csv")
+    pd.testing.assert_frame_equal(jaxera.to_table(found), table, check_dtype=False)
+    assert jaxera.write_report(folder).exists()
+
+
+@versions("nli-model")
+def test_a_saved_model_predicts_as_it_did(folder, name):
+    expected = pd.read_csv(SAVED / f"{name}.csv")
+    found = jaxera.nli.predict(folder, list(expected["premise"]), list(expected["hypothesis"]))
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False, atol=1e-3)
+    assert jaxera.write_report(folder).exists()
