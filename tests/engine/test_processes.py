@@ -37,10 +37,14 @@ def launch(out, *host, pause=0.0, **environment):
     return subprocess.Popen(command, env=os.environ | environment | {"JAX_PLATFORMS": "cpu"})
 
 
-def launch_hosts(out, pause=0.0):
+def free_address():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+def launch_hosts(out, pause=0.0):
+    address = free_address()
     return [launch(out, address, index, pause=pause) for index in range(2)]
 
 
@@ -87,3 +91,18 @@ def test_a_dead_host_ends_the_job_and_two_hosts_resume_it(expected, tmp_path):
         other.kill()
     assert [host.wait() for host in launch_hosts(tmp_path)] == [0, 0]
     np.testing.assert_allclose(jaxera.load(tmp_path)["weights"], expected["weights"], atol=1e-4)
+
+
+def test_the_command_joins_the_tasks_of_a_slurm_job(tmp_path):
+    words = "claims activations --activations.hidden 3 --activations.steps 20 --seeds 16"
+    command = [sys.executable, "-m", "jaxera", *words.split(), "--distributed", "--out", tmp_path]
+    job = {"SLURM_JOB_ID": "1", "SLURM_STEP_NODELIST": "localhost", "SLURM_NTASKS": "2"}
+    job |= dict.fromkeys(
+        ["JAX_COORDINATOR_ADDRESS", "JAX_COORDINATOR_BIND_ADDRESS"], free_address()
+    )
+    job |= {"SLURM_LOCALID": "0", "JAX_PLATFORMS": "cpu"}
+    tasks = [subprocess.Popen(command, env=os.environ | job | {"SLURM_PROCID": i}) for i in "01"]
+    assert [task.wait() for task in tasks] == [0, 0]
+    alone = jaxera.verify(jaxera.claims.Activations(hidden=(3,), steps=20), seeds=16)
+    shared = jaxera.load(tmp_path)["activations"].results
+    xr.testing.assert_allclose(shared, alone["activations"].results, atol=1e-4)
