@@ -20,6 +20,8 @@ ERROR_KINDS = ("wrong start", "diverted", "stalled", "overruled")
 BOUNDARY = 0.05  # a state is near a boundary when its two nearest anchors differ by this cosine
 NOISE, DRAWS = 0.3, 20
 
+Array = np.ndarray | jax.Array
+
 
 class Agreement(NamedTuple):
     cosine: Any  # [beta, pair, step]
@@ -58,18 +60,19 @@ def moves_of(classifier: Classifier, params: Any, states: jax.Array) -> jax.Arra
     return jax.vmap(step)(states.reshape(-1, states.shape[-1])).reshape(states.shape)
 
 
-def spread(path: np.ndarray) -> np.ndarray:
+def spread(path: Array) -> np.ndarray:
     """Each unit state's squared distance from the step's mean. Its mean is their variance."""
     units = np.asarray(unit(jnp.asarray(path)))
     return np.square(units - units.mean(0)).sum(-1)
 
 
 def probe(
-    fit_states: np.ndarray, fit_labels: np.ndarray, states: np.ndarray, ridge: float = 1e-4
+    fit_states: Array, fit_labels: np.ndarray, states: Array, ridge: float = 1e-4
 ) -> np.ndarray:
     """The labels that a linear read-out of states [pair, width] gives, fitted by least squares."""
+    fit_states, states = np.asarray(fit_states), np.asarray(states)
     centre = fit_states.mean(0)
-    inputs, targets = np.float64(fit_states - centre), np.eye(len(LABELS))[fit_labels]
+    inputs, targets = (fit_states - centre).astype(float), np.eye(len(LABELS))[fit_labels]
     gram = inputs.T @ inputs
     # Relative to the spread, so that states which have only shrunk stay as readable as they were.
     penalty = ridge * np.trace(gram) / len(gram) + np.finfo(float).tiny
@@ -102,7 +105,7 @@ def flip_rates(
     return (jax.lax.map(predict, {"dropout": jax.random.split(key, DRAWS)}) != predict({})).mean(0)
 
 
-def plane_of(anchors: np.ndarray) -> np.ndarray:
+def plane_of(anchors: Array) -> np.ndarray:
     """Two axes of the plane through the unit anchors, and its normal within their span."""
     first, second, third = np.asarray(unit(jnp.asarray(anchors)))
     axes, sizes = np.linalg.qr(np.stack([third - first, second - first, first], axis=1))

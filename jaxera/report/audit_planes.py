@@ -13,9 +13,10 @@ EVERY = 3  # of the grid's points gets an arrow
 
 def mark_anchors(ax: Axes, runs: xr.Dataset) -> None:
     for anchor, colour in zip(runs["plane_anchors"], LABEL_COLOURS, strict=True):
-        ax.plot(*anchor.values, "o", color=colour, markersize=11, markeredgecolor="white", zorder=4)
+        x, y = anchor.values
+        ax.plot(x, y, "o", color=colour, markersize=13, markeredgecolor="white", zorder=4)
         letter = anchor["label"].item()[0].upper()
-        ax.text(*anchor.values, letter, ha="center", va="center_baseline", color="white", zorder=5)
+        ax.text(x, y, letter, ha="center", va="center_baseline", color="white", zorder=5)
     ax.set_aspect("equal")
 
 

@@ -35,9 +35,9 @@ RETRAINED = ("joint", "joint-control")  # these start from the same seed's "lear
 FROZEN_OPTIONS = (
     "encoder", "pooling", "max_tokens", "precision", "head", "steps", "feedback", "noise",
     "mlp_scale", "margin", "false_neutral", "alignment", "orthogonality", "epochs", "batch_size",
-    "learning_rate", "weight_decay", "limit",
+    "learning_rate", "limit",
 )  # fmt: skip
-ENCODER_OPTIONS = ("encoder_learning_rate", "dropout", "schedule", "warmup", "clip", "encoder_clip")
+ENCODER_OPTIONS = ("encoder_learning_rate", "dropout")
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,9 @@ def read_options(preset: str | None, finetune: bool, options: dict[str, Any]) ->
     if not finetune and (preset or given.keys() & set(ENCODER_OPTIONS)):
         name = "the authors' preset" if preset else min(given.keys() & set(ENCODER_OPTIONS))
         raise InputError(f"{name} is for training the encoder; add --finetune")
-    values = PAPER | ({} if finetune else {"epochs": FROZEN_EPOCHS}) | chosen(preset, given, None)
+    values: dict[str, Any] = (
+        PAPER | ({} if finetune else {"epochs": FROZEN_EPOCHS}) | chosen(preset, given, None)
+    )
     return Settings(**values).pick(*values)
 
 

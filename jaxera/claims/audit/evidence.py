@@ -4,10 +4,13 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import jax
 import numpy as np
 import xarray as xr
 
 from jaxera.claims.audit.subject import DIVERGED, Subject, Vectors
+from jaxera.engine.programs import Plan
+from jaxera.engine.schedule import origin
 from jaxera.nli.pairs import LABELS
 from jaxera.verdicts import Check, check_mean, mean_interval
 
@@ -88,7 +91,7 @@ class Evidence:
             rows.append(xr.Dataset(row, {"diverged": ("seed", np.isnan(correct).any(1))}))
         names = {"label": list(LABELS), "predicted": list(LABELS), "bound": BOUNDS}
         joined = xr.concat(rows, "condition", coords=["diverged"])
-        return joined.assign_coords(condition=list(conditions), **names)
+        return joined.assign_coords(names | {"condition": list(conditions)})
 
 
 class AuditClaim:
@@ -113,4 +116,5 @@ class AuditClaim:
 
 
 def trained(subject: Subject, test: Vectors) -> Scores:
-    return {"trained": subject.predict(test), "epoch": np.array(subject.epoch)}
+    ran_on = origin(Plan("xla", 1, 1), "default", jax.local_devices()[0])
+    return {"trained": subject.predict(test), "epoch": np.array(subject.epoch), "origin": ran_on}

@@ -1,5 +1,6 @@
 """`jaxera.audit`: from data and options to verdicts on the NLI claims."""
 
+import json
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -95,7 +96,8 @@ def audit(
     else:
         source = as_model(model)
         choices = read_options(None, False, source.settings.pick("head", "steps") | given)
-    require_count("the audited model's steps", choices.get("steps", source.settings.steps))
+    require_count("the audited model's steps", source.settings.steps)
+    require_count("steps", choices.get("steps", 1))
     design = design_of(splits, choices | source.settings.pick("encoder"))
 
     identity = design.options | {
@@ -172,6 +174,8 @@ def judge(
     tables = [one.table(rows).assign(claim.details(one)) for one in evidence.values()]
     results = xr.concat(tables, "test_set", data_vars="all", coords=["diverged"])
     results = results.assign_coords(test_set=list(evidence), seed=seeds)
+    origins = [json.loads(text) for text in np.unique(main[AUDITED]["origin"])]
+    results.attrs = {key: ", ".join(sorted({o[key] for o in origins})) for key in origins[0]}
     checks = [replace(check, claim=claim.name) for check in checks]
     about = claim.name, claim.statement, claim.why, claim.method
     return Finding(*about, checks, results, command, scope.of(claim, main))
@@ -183,4 +187,5 @@ def command_for(names: Sequence[str], seeds: np.ndarray, flags: dict[str, Any]) 
         values = list(value) if isinstance(value, list | tuple) else [value]
         if values and value is not None and value is not False:
             words += [f"--{flag.replace('_', '-')}", *([] if value is True else map(str, values))]
-    return shlex.join(words)
+    gaps = np.ptp(seeds) >= len(seeds)  # which only Python can ask for
+    return shlex.join(words) + (f"  # but with seeds={seeds.tolist()}" if gaps else "")

@@ -87,7 +87,7 @@ def predictions(classifier: Classifier, params: Any, alpha: Any, beta: Any, u: A
 
 @partial(jax.jit, static_argnums=0)
 def grid_predictions(classifier: Classifier, params: Any, u: Any, v: Any) -> jax.Array:
-    alphas, betas = np.meshgrid(np.float32(ALPHAS), np.float32(BETAS), indexing="ij")
+    alphas, betas = jnp.meshgrid(jnp.array(ALPHAS), jnp.array(BETAS), indexing="ij")
     at = partial(predictions, classifier, params, u=u, v=v)
     return jax.vmap(at, out_axes=1)(alphas.ravel(), betas.ravel()).reshape(-1, *alphas.shape)
 
