@@ -19,6 +19,7 @@ CONDITIONS: dict[str, dict[str, Any]] = {
     "twelve-steps": {"steps": 12},
     "no-terms": {"margin": 0.0, "false_neutral": 0.0},
     "alignment": {"alignment": 0.3},
+    "strong-alignment": {"alignment": 3.0},
     "longer": {"epochs": 10},
     "orthogonality": {"orthogonality": 0.1},
     "feedback": {"feedback": 0.3},

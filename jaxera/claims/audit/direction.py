@@ -31,6 +31,7 @@ def agreement(subject: Subject, test: Vectors) -> Scores:
         "cosine": np.concatenate([part.cosine for part in found]),  # [part, pair, step]
         "residual": np.concatenate([part.residual for part in found]),
         "best beta": np.array(betas),
+        "uses MLP": np.array(subject.classifier.update == "learned"),
         "step length": np.median(norm(moves) / norm(states), axis=0),
         **fields(subject, betas[0], float(np.median(norm(states)))),
     }
@@ -81,7 +82,8 @@ class Direction(AuditClaim):
         whole, mlp, null = evidence[AUDITED]["cosine"].mean(-1).swapaxes(0, 1)
         statement = f"has a mean cosine above {LEAST_COSINE} with −∇V"
         yield evidence.check(f"The step {statement}", whole, above=LEAST_COSINE)
-        yield evidence.check(f"The MLP's part {statement}", mlp, above=LEAST_COSINE)
+        if evidence[AUDITED]["uses MLP"].all():
+            yield evidence.check(f"The MLP's part {statement}", mlp, above=LEAST_COSINE)
         yield evidence.check(
             "The step's cosine beats that of random anchors", whole - null, above=0
         )

@@ -6,6 +6,7 @@ import numpy as np
 
 from jaxera.claims.audit.design import Design
 from jaxera.claims.audit.evidence import AUDITED, AuditClaim, Evidence
+from jaxera.claims.audit.subject import FORMS
 from jaxera.nli.settings import Settings
 
 PAPER_ACCURACY, NEAR = 0.82, 0.02
@@ -35,6 +36,9 @@ class Scope:
         else:
             parts = [f"For a saved model's {encoder}, frozen, trained on {pairs}; {seeds} seeds"]
         parts[0] += f"; {tested:,} test pairs."
+        descends = self.saved and self.source.update in FORMS
+        if descends and claim.name in ("swap", "direction"):
+            parts.append("Its rule is descent already, so this holds by construction.")
         if claim.needs_trained_encoder and not self.finetune:
             parts.append("The claim is about a trained encoder, and here none trains.")
         if "minilm" in encoder.lower() and "sentence-transformers" in encoder:
