@@ -1,6 +1,6 @@
 from . import claims as claims
 from . import nli as nli
-from .claims.audit.run import audit as audit
+from .auditing import audit as audit
 from .claims.claim import Claim as Claim
 from .claims.claim import Sweep as Sweep
 from .claims.study import Study as Study

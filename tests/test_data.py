@@ -11,8 +11,8 @@ from jaxera.data import binary_cross_entropy
 def test_rings_have_the_stated_radii_and_noise():
     points, labels = jaxera.examples(jaxera.Rings(points=20_000), 0)
     assert labels.mean() == 0.5
-    assert stats.kstest(np.hypot(*points.T) - 1 - labels, "norm", (0, 0.2)).pvalue > 0.01
-    assert stats.kstest(np.arctan2(*points.T), "uniform", (-np.pi, 2 * np.pi)).pvalue > 0.01
+    assert stats.kstest(np.hypot(*points.T) - 1 - labels, stats.norm(0, 0.2).cdf).pvalue > 0.01
+    assert stats.kstest(np.arctan2(*points.T), stats.uniform(-np.pi, 2 * np.pi).cdf).pvalue > 0.01
 
 
 def test_sine_flips_a_tenth_and_smaller_sets_start_larger_ones():

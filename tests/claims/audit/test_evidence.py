@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from jaxera.auditing import CLAIMS
 from jaxera.claims.audit.evidence import AUDITED, Evidence
 from jaxera.claims.audit.fixed_point import relative_spread
-from jaxera.claims.audit.run import CLAIMS
 from jaxera.claims.audit.subject import DIVERGED
 
 LABELS = np.arange(3000) % 3

@@ -6,8 +6,8 @@ import numpy as np
 import optax
 import pytest
 
+from jaxera.auditing import CLAIMS
 from jaxera.claims.audit.evidence import AUDITED, Evidence, trained
-from jaxera.claims.audit.run import CLAIMS
 from jaxera.claims.audit.subject import Subject, Vectors
 from jaxera.nli import dynamics
 from jaxera.nli.classifier import Classifier, field_of

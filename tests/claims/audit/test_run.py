@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 import jaxera
+from jaxera.auditing import CLAIMS
 from jaxera.claims.audit import finetuned, frozen
-from jaxera.claims.audit.run import CLAIMS
 from jaxera.cli.main import main
 from jaxera.nli.pairs import read_pairs
 from tests.nli.conftest import cued_pairs, small_bert  # noqa: F401

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-import jaxera
 from jaxera.claims.audit.alignment import Alignment
 from jaxera.claims.audit.design import (
     VARIANTS,
@@ -39,6 +38,7 @@ from jaxera.nli.model import Model, pretrained
 from jaxera.nli.pairs import Pairs, read_pairs, read_splits
 from jaxera.nli.settings import SNLI
 from jaxera.nli.training import digest
+from jaxera.report.page import write_report
 
 CLAIMS: dict[str, AuditClaim] = {
     claim.name: claim()
@@ -124,7 +124,7 @@ def audit(
         evidence = gather(claims, scorer, tests, "saved" if scope.saved else "learned")
         study = Study([judge(claim, evidence, seeds, command, scope) for claim in claims])
         save_study(study, folder)
-    jaxera.write_report(folder)
+    write_report(folder)
     return study
 
 
