@@ -32,7 +32,7 @@ def audited(options, tmp_path_factory):
 
 @pytest.fixture
 def no_report(monkeypatch):
-    monkeypatch.setattr(jaxera, "write_report", lambda folder: None)
+    monkeypatch.setattr("jaxera.auditing.write_report", lambda folder: None)
 
 
 def accuracy(study, claim="relation"):
