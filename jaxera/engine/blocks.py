@@ -13,7 +13,7 @@ import numpy as np
 from jaxera.engine.groups import Group
 from jaxera.engine.programs import Plan, Programs
 from jaxera.engine.results import Record, stack_padded
-from jaxera.engine.store import Store
+from jaxera.engine.store import Store, block_name
 from jaxera.engine.weights import Layout, flatten
 
 CHECKPOINT_SECONDS = 30
@@ -29,7 +29,7 @@ class Block:
 
     @property
     def name(self) -> str:
-        return f"{self.settings[0]}-{self.seeds[0]}"
+        return block_name(self.settings, self.seeds)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxera.engine.results import Record, assemble
-from jaxera.engine.store import Store, read_finished
+from jaxera.engine.store import Store, block_name, read_finished
 from jaxera.errors import InputError
 from jaxera.files import MANIFEST, differences, own_folder, read_manifest, write_json
 
@@ -23,12 +23,12 @@ def merge_sweeps(folders: Sequence[Path], out: Path) -> None:
             seed = min(twice)
             raise InputError(f"{owners[seed]} and {folder} both hold seed {seed}")
         owners |= dict.fromkeys(seeds, folder)
-        blocks |= {f"{r['setting'][0]}-{r['seed'][0]}": r for r in records}
+        blocks |= {block_name(r["setting"], r["seed"]): r for r in records}
 
     with own_folder(out, "sweep", manifest["settings"]):
         store = Store(out)
         for record in store.read_blocks():  # only an earlier merge of some of these may be here
-            same = blocks.get(f"{record['setting'][0]}-{record['seed'][0]}", {})
+            same = blocks.get(block_name(record["setting"], record["seed"]), {})
             if not all(np.array_equal(record[k], same.get(k, ())) for k in ("setting", "seed")):
                 raise InputError(f"{out} holds other seeds of this run; choose a new output folder")
         members = sum(len(record["seed"]) for record in blocks.values())

@@ -84,7 +84,7 @@ def compile_once(
 def by_lanes(function: Callable[..., Any], plan: Plan, block: Any, into: Any = None) -> Any:
     """`vmap` over a block, `plan.lanes` members at a time.
 
-    Writing the results `into` an argument compiles a third faster than `lax.map`'s fresh arrays.
+    Writing the results `into` an argument leaves a third fewer kernels to compile than `lax.map`.
     """
     if plan.lanes == plan.size:
         return jax.vmap(function)(*block)

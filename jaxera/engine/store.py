@@ -67,6 +67,11 @@ class Store:
             write_json(self.folder / "summary.json", summary | about)
 
 
+def block_name(settings: np.ndarray, seeds: np.ndarray) -> str:
+    """After its first member, which no other block has."""
+    return f"{settings[0]}-{seeds[0]}"
+
+
 def load_sweep(folder: Path) -> xr.Dataset:
     return assemble(read_finished(folder), read_manifest(folder)["outline"])
 
