@@ -16,13 +16,15 @@ def progress_bar(
     title: str, total: float, done: int = 0, show: bool = True
 ) -> Iterator[Callable[[float], None]]:
     """Yield a function, safe to call from any thread, that moves the bar on by some amount."""
+    if not show:
+        yield lambda amount: None
+        return
     _, *columns = Progress.get_default_columns()
     with Progress(
         title.replace("{", "{{").replace("}", "}}").replace("[", r"\["),
         *columns,
         TimeElapsedColumn(),
         console=Console(stderr=True),
-        disable=not show,
         refresh_per_second=4,
         redirect_stdout=False,
     ) as bar:

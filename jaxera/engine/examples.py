@@ -1,6 +1,5 @@
 """A closer look at single members: the data that they saw, and which of them to show."""
 
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -10,36 +9,18 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from jaxera.data import Data
-from jaxera.engine.describe import describe, digest
-from jaxera.engine.groups import split_arrays
-from jaxera.engine.member import draw_splits, seed_keys, with_fields
-from jaxera.errors import require_choice
+from jaxera.engine.sources import examples_of, split_arrays
 
 PICKS = ("typical", "best", "worst")
 
 
 def examples(data: Data, seeds: ArrayLike, split: str = "train") -> Any:
     """A split as one seed's members saw it, or as each of several seeds' did, stacked."""
-    bare, arrays = split_arrays(data)
-    source, arrays = Source(digest(describe(bare)), bare, split), jax.device_put(arrays)
+    source, arrays = split_arrays(data)
+    draw = partial(examples_of, source, split, jax.device_put(arrays))
     # One seed at a time, so that any number of seeds shares a compilation.
-    drawn = jax.device_get([draw(source, arrays, seed) for seed in np.ravel(seeds).astype("u4")])
+    drawn = jax.device_get([draw(seed) for seed in np.ravel(seeds).astype(np.uint32)])
     return jax.tree.map(lambda *each: np.stack(each), *drawn) if np.ndim(seeds) else drawn[0]
-
-
-@dataclass(frozen=True)
-class Source:
-    digest: str
-    data: Data = field(hash=False)
-    split: str
-
-
-@partial(jax.jit, static_argnums=0)
-def draw(source: Source, arrays: dict[str, Any], seed: jax.Array) -> Any:
-    data = with_fields(source.data, arrays)
-    splits = draw_splits(data, seed_keys(seed)[0])
-    require_choice("split", source.split, splits)
-    return data.batch(*splits[source.split])
 
 
 def showcase(runs: xr.Dataset, data: Data, score: xr.DataArray) -> xr.Dataset:

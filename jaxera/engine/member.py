@@ -111,6 +111,17 @@ def advance(
     return jax.lax.fori_loop(0, steps, step, state)
 
 
+def in_chunks(
+    take_steps: Callable[[State, jax.Array], State], state: State, steps: jax.Array, most: int
+) -> State:
+    """Any number of `steps`, from a function that takes at `most` so many."""
+
+    def chunk(index: jax.Array, state: State) -> State:
+        return take_steps(state, jnp.minimum(most, steps - index * most))
+
+    return jax.lax.fori_loop(jnp.int32(0), -(-steps // most), chunk, state)
+
+
 def choose_rows(
     recipe: Recipe, member: Member, first_step: jax.Array
 ) -> tuple[jax.Array | None, jax.Array]:

@@ -6,7 +6,6 @@ from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.lax import dynamic_slice_in_dim, dynamic_update_slice_in_dim
 from jax.sharding import make_single_device_sharding
@@ -15,7 +14,7 @@ from jax.stages import Compiled
 from jaxera.engine import kernel
 from jaxera.engine.evaluate import evaluate
 from jaxera.engine.groups import Group
-from jaxera.engine.member import Recipe, advance, start
+from jaxera.engine.member import Recipe, advance, in_chunks, start
 from jaxera.engine.tracing import signature
 
 
@@ -49,17 +48,16 @@ def compile_once(
         )
 
     def start_block(shared: Any, settings: Any) -> Any:
-        return jax.vmap(partial(start, recipe, shared))(settings)
+        return by_lanes(partial(start, recipe, shared), plan._replace(lanes=plan.size), (settings,))
 
     def advance_block(shared: Any, members: Any, states: Any, steps: jax.Array) -> Any:
-        def chunk(index: jax.Array, states: Any) -> Any:
-            some = jnp.minimum(recipe.chunk, steps - index * recipe.chunk)
+        def chunk(states: Any, steps: jax.Array) -> Any:
             if plan.implementation == "triton":
-                return kernel.advance(recipe, shared, members, states, some)
-            step = partial(advance, recipe, shared, steps=some)
+                return kernel.advance(recipe, shared, members, states, steps)
+            step = partial(advance, recipe, shared, steps=steps)
             return by_lanes(step, plan, (members, states), into=states)
 
-        return jax.lax.fori_loop(np.int32(0), -(-steps // recipe.chunk), chunk, states)
+        return in_chunks(chunk, states, steps, recipe.chunk)
 
     def evaluate_block(shared: Any, members: Any, states: Any, final: jax.Array) -> Any:
         return by_lanes(partial(evaluate, recipe, shared, final=final), plan, (members, states))
@@ -86,6 +84,9 @@ def by_lanes(function: Callable[..., Any], plan: Plan, block: Any, into: Any = N
 
     Writing the results `into` an argument leaves a third fewer kernels to compile than `lax.map`.
     """
+    if plan.size == 1:  # under `vmap`, its products would get worse layouts
+        alone = function(*jax.tree.map(lambda x: x[0], block))
+        return jax.tree.map(lambda x: x[None], alone)
     if plan.lanes == plan.size:
         return jax.vmap(function)(*block)
     if into is None:

@@ -14,7 +14,7 @@ from jaxera.data import Data
 from jaxera.engine.groups import is_plain
 from jaxera.engine.kernel.launch import Layers, train
 from jaxera.engine.kernel.shapes import MOST_PRODUCT_WEIGHTS, MOST_UNITS, Shape
-from jaxera.engine.member import Member, Recipe, State, assemble, choose_rows, take
+from jaxera.engine.member import Member, Recipe, State, assemble, choose_rows, in_chunks, take
 
 ADAM = ("learning_rate", "b1", "b2", "eps")
 LOSSES: dict[Any, Any] = {"binary": "binary", "multiclass": "softmax", "regression": "squared"}
@@ -80,12 +80,7 @@ def advance(recipe: Recipe, shared: Any, members: Member, states: State, steps: 
     steps = jnp.asarray(steps, jnp.int32)
     if at_once == recipe.chunk:
         return launch(states, steps)
-    return jax.lax.fori_loop(
-        jnp.int32(0),
-        -(-steps // at_once),
-        lambda index, states: launch(states, jnp.minimum(at_once, steps - index * at_once)),
-        states,
-    )
+    return in_chunks(launch, states, steps, at_once)
 
 
 def steps_at_once(recipe: Recipe, shape: Shape) -> int:
