@@ -33,11 +33,10 @@ def measure(contender: str, name: str, members: int, seconds: float) -> dict[str
 
         train = batched(network, members) if contender == "batched" else looped(network)
         found = time_peer(train, network, seconds)
-    unit = 1 if sys.platform == "darwin" else 1024
     return found | {
         "timed_members": members,
         "model_steps_per_second": members * found["timed_steps"] / found["seconds"],
-        "peak_host_bytes": unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
+        "peak_host_bytes": peak_bytes(resource.getrusage(resource.RUSAGE_SELF)),
         "peak_device_bytes": device_bytes(),
     }
 
@@ -86,13 +85,17 @@ def timed(function: Callable[[], Any]) -> tuple[float, Any]:
     return time.perf_counter() - started, result
 
 
+def peak_bytes(usage: resource.struct_rusage) -> int:
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
 def describe_machine() -> dict[str, Any]:
     import platform
     from importlib.metadata import distributions
 
     import jax
 
-    from jaxera.engine.sizing import cores
+    from jaxera.machine import cores
 
     wanted = ("jaxera", "jax", "optax", "torch", "triton")
     device = jax.local_devices()[0]

@@ -4,22 +4,27 @@ import jax
 import jax.numpy as jnp
 from jax.lax import optimization_barrier
 
+from jaxera.machine import on_cpu
+
 NARROW = 32  # layers with fewer units fill the vector units only if the examples lie along them
 
 
 def dense(x: jax.Array, kernel: jax.Array, bias: jax.Array, examples_last: bool) -> jax.Array:
     """Map [example, in] to [example, out], or with `examples_last` [in, example] likewise."""
-    tuned, units = jax.default_backend() == "cpu" and len(bias) > 1, 0 if examples_last else 1
-    product = row_major_product if tuned else jnp.matmul
-    if tuned and len(kernel) < NARROW:
+    multiply, units = product if len(bias) > 1 else jnp.matmul, 0 if examples_last else 1
+    if on_cpu() and len(kernel) < NARROW and len(bias) > 1:
         # As one more input, the bias gets its gradient from the product. Summing for it
         # separately takes as long as all the rest of a narrow layer.
         ones = jnp.ones_like(jax.lax.slice_in_dim(x, 0, 1, axis=units))
         x, kernel = jnp.concatenate([x, ones], units), jnp.concatenate([kernel, bias[None]])
-        return product(kernel.T, x) if examples_last else product(x, kernel)
+        return multiply(kernel.T, x) if examples_last else multiply(x, kernel)
     if examples_last:
-        return product(kernel.T, x) + bias[:, None]
-    return product(x, kernel) + bias[None]
+        return multiply(kernel.T, x) + bias[:, None]
+    return multiply(x, kernel) + bias[None]
+
+
+def product(left: jax.Array, right: jax.Array) -> jax.Array:
+    return row_major_product(left, right) if on_cpu() else left @ right
 
 
 @jax.custom_jvp

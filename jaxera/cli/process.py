@@ -6,7 +6,8 @@ import gc
 import os
 import platform
 import signal
-from pathlib import Path
+
+from jaxera.machine import cache_folder
 
 M_TOP_PAD, M_MMAP_THRESHOLD = -2, -3  # from glibc's malloc.h
 
@@ -23,8 +24,7 @@ def set_up_process() -> None:
 
 def use_compile_cache() -> None:
     """JAX reads these when it is imported. A user's own values win."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "jaxera", "compiled")
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder("compiled")))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 
 

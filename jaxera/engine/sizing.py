@@ -1,7 +1,6 @@
 """How many members to train at once, and whether the sweep fits at all."""
 
 import math
-import os
 from typing import Any
 
 import jax
@@ -12,16 +11,12 @@ from jaxera.engine.groups import Group
 from jaxera.engine.programs import Plan
 from jaxera.engine.tracing import bytes_of, trace
 from jaxera.errors import InputError
+from jaxera.machine import cores
 
 CPU_LANES = 4
 CPU_BLOCK = 32  # enough work in each call to hide Python's share
 CPU_LIGHT_STEP = 16 * 2**20  # bytes of intermediate values; above this a member runs alone
 ACCELERATOR_BLOCK = 16_384
-
-
-def cores() -> int:
-    """Those that this process may use, which under a scheduler is not all that the machine has."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def workers() -> list[Any]:

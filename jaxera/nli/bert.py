@@ -8,6 +8,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from jaxera.dense import product
 from jaxera.nli.packing import Rows
 
 
@@ -42,6 +43,11 @@ def gelu(x: jax.Array) -> jax.Array:
     return x * 0.5 * (1 + jax.lax.erf(x * math.sqrt(0.5)))
 
 
+def multiply(x: jax.Array, kernel: jax.Array, *_: Any, **__: Any) -> jax.Array:
+    """In place of `dot_general`, for x of [token, width]."""
+    return product(x, kernel)
+
+
 class Part(nn.Module):
     config: Config
     dropout: float = 0.0
@@ -52,10 +58,12 @@ class Part(nn.Module):
         return drop(x, self.dropout, self.make_rng("dropout")) if training else x
 
     def normalise(self, x: jax.Array, name: str) -> jax.Array:
-        return nn.LayerNorm(self.config.layer_norm_eps, self.dtype, name=name)(x)
+        # Flax's one-pass variance would add half again to BERT-base's rounding error.
+        epsilon = self.config.layer_norm_eps
+        return nn.LayerNorm(epsilon, self.dtype, use_fast_variance=False, name=name)(x)
 
     def dense(self, x: jax.Array, features: int, name: str) -> jax.Array:
-        return nn.Dense(features, dtype=self.dtype, name=name)(x)
+        return nn.Dense(features, dtype=self.dtype, dot_general=multiply, name=name)(x)
 
 
 class Layer(Part):

@@ -1,7 +1,6 @@
 """Sentence vectors on the disk, so that a frozen encoder reads each text once."""
 
 import hashlib
-import os
 from contextlib import suppress
 from pathlib import Path
 from zipfile import BadZipFile
@@ -10,15 +9,12 @@ import filelock
 import numpy as np
 
 from jaxera.files import atomic
+from jaxera.machine import cache_folder
 from jaxera.nli.model import Model
 from jaxera.nli.pairs import Pairs
 from jaxera.progress import progress_bar
 
 CHUNK = 20_000  # sentences in a file, and so the most work that stopping can lose
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "jaxera", "vectors")
 
 
 def encode_cached(
@@ -33,7 +29,7 @@ def encode_cached(
         return model.encode(pairs)
     texts = [*pairs.premises, *pairs.hypotheses]
     row_of = {text: row for row, text in enumerate(dict.fromkeys(texts))}
-    distinct, folder, parts = list(row_of), cache_folder() / model.fingerprint(), []
+    distinct, folder, parts = list(row_of), cache_folder("vectors") / model.fingerprint(), []
     with progress_bar("Encoding", len(distinct), show=progress) as advance:
         for start in range(0, len(distinct), CHUNK):
             parts.append(read_or_encode(model, distinct[start : start + CHUNK], folder))

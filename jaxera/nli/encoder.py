@@ -8,13 +8,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from jaxera.machine import on_cpu
 from jaxera.nli.bert import Bert, Config
 from jaxera.nli.packing import Rows
 from jaxera.nli.settings import Encoding, Pooling, Precision
-
-
-def on_cpu() -> bool:
-    return jax.default_backend() == "cpu"
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,8 @@ from jaxera.nli.evaluation import evaluate, summary
 from jaxera.nli.interrupts import deferred_interrupts
 from jaxera.nli.model import Model
 from jaxera.nli.pairs import LABELS, Pairs
-from jaxera.nli.stepping import Stepper, local, place, rate_at
+from jaxera.nli.spreading import local, place, take_step
+from jaxera.nli.stepping import Stepper, rate_at
 from jaxera.nli.vocabulary import Vocabulary
 from jaxera.progress import progress_bar, say
 
@@ -110,8 +111,8 @@ class Run:
                 wait(leave=0)
                 self.save()
             rate = rate_at(settings, (seen + count / 2) / (settings.epochs * pairs))
-            self.params, self.moments, loss = self.stepper.step(
-                self.params, self.moments, place(batch, split=True), rate, settings.seed, step
+            self.params, self.moments, loss = take_step(
+                self.stepper, self.params, self.moments, batch, rate, settings.seed, step
             )
             seen, step = seen + count, step + 1
             running.append((count, loss))

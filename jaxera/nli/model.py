@@ -11,11 +11,11 @@ import jax
 import numpy as np
 from tokenizers import Tokenizer
 
-from jaxera.engine.sizing import cores
 from jaxera.errors import InputError
+from jaxera.machine import cores, on_cpu
 from jaxera.nli.bert import Config
 from jaxera.nli.classifier import Classifier, Output
-from jaxera.nli.encoder import Encoder, on_cpu
+from jaxera.nli.encoder import Encoder
 from jaxera.nli.packing import Rows, pack_all
 from jaxera.nli.pairs import Pairs
 from jaxera.nli.rules import Rule

@@ -1,24 +1,31 @@
-"""One optimiser step, sharded over every device of every host."""
+"""The parts of one optimiser step: the loss, its gradient and the update."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
+from functools import partial, reduce
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import optax
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxera.machine import on_cpu
 from jaxera.nli.batches import Batch
 from jaxera.nli.classifier import Classifier
-from jaxera.nli.encoder import Encoder, on_cpu
+from jaxera.nli.encoder import Encoder
 from jaxera.nli.losses import Weights, pair_losses
 from jaxera.nli.model import Model
 from jaxera.nli.settings import Settings
 
-WHOLE, SPLIT = PartitionSpec(), PartitionSpec("blocks")
+
+class Gradients(NamedTuple):
+    """Of some blocks. The word table's is large, so `Stepper.join` builds it once for all."""
+
+    loss: jax.Array
+    others: Any  # of the weights that learn, but for the word table
+    ids: jax.Array  # [block, row, column]
+    words: jax.Array  # of those tokens' embeddings
 
 
 def rate_at(settings: Settings, progress: float) -> float:
@@ -30,24 +37,9 @@ def rate_at(settings: Settings, progress: float) -> float:
     return (1 + math.cos(math.pi * (progress - settings.warmup) / (1 - settings.warmup))) / 2
 
 
-def mesh() -> Mesh:
-    return Mesh(np.array(jax.devices()), ("blocks",))
-
-
-def place(tree: Any, split: bool = False) -> Any:
-    """Copy arrays that every host has to all devices, or split their first axis among them."""
-    sharding = NamedSharding(mesh(), SPLIT if split else WHOLE)
-
-    def put(leaf: Any) -> jax.Array:
-        array = np.array(leaf)  # a copy, because the step overwrites its weights in place
-        return jax.make_array_from_callback(array.shape, sharding, lambda index: array[index])
-
-    return jax.tree.map(put, tree)
-
-
-def local(tree: Any) -> Any:
-    """This host's copy of arrays that all devices hold."""
-    return jax.tree.map(lambda leaf: leaf.addressable_data(0), tree)
+def block_keys(seed: Any, step: Any, numbers: Any) -> jax.Array:
+    key = jax.random.fold_in(jax.random.key(seed), step)
+    return jax.vmap(partial(jax.random.fold_in, key))(numbers)
 
 
 @dataclass(frozen=True)
@@ -105,11 +97,10 @@ class Stepper:
         )
         return (pair_losses(output, block.labels, self.terms) * block.weights).sum()
 
-    def gradients(self, params: Any, blocks: Batch, keys: jax.Array) -> tuple[jax.Array, Any]:
-        """The loss and its gradient, summed over this device's blocks and then over devices."""
+    def gradients(self, params: Any, blocks: Batch, keys: jax.Array) -> Gradients:
         layers = dict(params["encoder"])
-        table = layers.pop("words")["embedding"]
-        params, words = params | {"encoder": layers}, table[blocks.rows.ids]
+        words = layers.pop("words")["embedding"][blocks.rows.ids]
+        params = params | {"encoder": layers}
 
         def add_block(total: Any, inputs: Any) -> tuple[Any, jax.Array]:
             loss, (found, of_words) = jax.value_and_grad(self.loss, (0, 1))(params, *inputs)
@@ -123,27 +114,19 @@ class Stepper:
             (loss, found), of_words = jax.lax.scan(add_block, zero, (words, blocks, keys))
         else:
             loss, (found, of_words) = jax.value_and_grad(all_blocks, (0, 1))(params, words)
-        # Zeros that wait for the loss reuse the activations' memory. That keeps a small BERT's step
-        # under 32 MB, above which glibc always maps and clears fresh pages.
-        of_table = jnp.full_like(table, 0 * loss).at[blocks.rows.ids].add(of_words)
-        found["encoder"]["words"] = {"embedding": of_table}
-        own = loss, self.learning(found)
-        return jax.lax.psum(own, "blocks") if jax.device_count() > 1 else own  # a sum of one copies
+        return Gradients(loss, self.learning(found), blocks.rows.ids, of_words)
 
-    @partial(jax.jit, static_argnums=0, donate_argnums=(1, 2))
-    def step(
-        self, params: Any, moments: Any, batch: Batch, rate: float, seed: int, step: int
-    ) -> tuple[Any, Any, jax.Array]:
-        key = jax.random.fold_in(jax.random.key(seed), step)
-        keys = jax.vmap(partial(jax.random.fold_in, key))(jnp.arange(len(batch.labels)))
-        loss, gradients = jax.shard_map(
-            self.gradients,
-            mesh=mesh(),
-            in_specs=(WHOLE, SPLIT, SPLIT),
-            out_specs=WHOLE,
-            check_vma=False,  # or every block's gradient is summed over the devices on its own
-        )(params, batch, keys)
+    def join(self, params: Any, parts: Sequence[Gradients]) -> tuple[jax.Array, Any]:
+        """The loss of all the parts, and its gradient in the shape of the weights that learn."""
+        loss, found = reduce(optax.tree.add, [(part.loss, part.others) for part in parts])
+        if "encoder" in found:
+            table = jnp.zeros_like(params["encoder"]["words"]["embedding"])
+            for part in parts:
+                table = table.at[part.ids].add(part.words)
+            found["encoder"]["words"] = {"embedding": table}
+        return loss, found
+
+    def update(self, params: Any, moments: Any, gradients: Any, rate: float) -> tuple[Any, Any]:
         learning = self.learning(params)
         updates, moments = self.optimiser().update(gradients, moments, learning)
-        learning = optax.apply_updates(learning, optax.tree.scale(rate, updates))
-        return params | learning, moments, loss
+        return params | optax.apply_updates(learning, optax.tree.scale(rate, updates)), moments

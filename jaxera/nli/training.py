@@ -13,9 +13,9 @@ from jax.experimental.multihost_utils import broadcast_one_to_all, process_allga
 
 from jaxera.errors import InputError, require_number
 from jaxera.files import own_folder
+from jaxera.machine import on_cpu
 from jaxera.nli import checkpoints
 from jaxera.nli.batches import Batches
-from jaxera.nli.encoder import on_cpu
 from jaxera.nli.evaluation import as_model
 from jaxera.nli.loop import Run
 from jaxera.nli.model import Model, pretrained
@@ -111,8 +111,11 @@ def training_tokens(model: Model, pairs: Pairs) -> Tokens:
     if model.settings.max_tokens:
         return model.tokenise(pairs)
     spread = pairs.take(np.arange(0, len(pairs), 1 + len(pairs) // 20_000))
-    usual = np.quantile(model.tokenise(spread).lengths, WHOLE, method="higher")
-    return model.tokenise(pairs, min(int(row_width(usual)), model.max_tokens))
+    tokens = model.tokenise(spread)
+    width = int(row_width(np.quantile(tokens.lengths, WHOLE, method="higher")))
+    if len(spread) == len(pairs) and tokens.lengths.max() <= width:
+        return tokens
+    return model.tokenise(pairs, min(width, model.max_tokens))
 
 
 def digest(*splits: Pairs) -> str:

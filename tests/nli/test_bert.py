@@ -19,13 +19,16 @@ PAIRS = Pairs(SENTENCES, SENTENCES[::-1], np.zeros(4, np.int32))
 
 
 def reference(encoder, *texts):
-    """The inputs and outputs of transformers' PyTorch BERT, on a padded batch."""
+    """The inputs and outputs of transformers' PyTorch BERT, on a padded batch.
+
+    In float64: its own float32 rounding is as large as ours, and differs between processors.
+    """
     torch = pytest.importorskip("torch")
     from transformers import AutoModel, AutoTokenizer
 
     inputs = AutoTokenizer.from_pretrained(encoder)(*texts, padding=True, return_tensors="pt")
     with torch.no_grad():
-        hidden = AutoModel.from_pretrained(encoder, add_pooling_layer=False)(**inputs)[0]
+        hidden = AutoModel.from_pretrained(encoder, add_pooling_layer=False).double()(**inputs)[0]
     return {name: value.numpy() for name, value in inputs.items()}, hidden.numpy()
 
 

@@ -1,5 +1,6 @@
 import shutil
 from dataclasses import replace
+from functools import partial
 
 import jax
 import numpy as np
@@ -10,7 +11,8 @@ from jaxera.nli.batches import Batches
 from jaxera.nli.losses import Weights, pair_losses
 from jaxera.nli.pairs import LABELS, Pairs, read_pairs
 from jaxera.nli.settings import Settings, chosen
-from jaxera.nli.stepping import SPLIT, WHOLE, Stepper, mesh, place, rate_at
+from jaxera.nli.spreading import place, step_on_cores, step_on_devices
+from jaxera.nli.stepping import Stepper, rate_at
 from jaxera.nli.training import sample
 
 
@@ -46,10 +48,9 @@ def test_a_steps_gradient_is_the_slope_of_the_predictions_loss(
     _, batch = next(batches.epoch(0, devices=jax.device_count()))
     pairs = pairs.take(batches.order(0)[: np.count_nonzero(batch.weights)])
     stepper = replace(Stepper.of(model), block_by_block=block_by_block)
-    specs = {"in_specs": (WHOLE, SPLIT, SPLIT), "out_specs": WHOLE, "check_vma": False}
     keys = jax.random.split(jax.random.key(0), len(batch.labels))
-    gradients = jax.jit(jax.shard_map(stepper.gradients, mesh=mesh(), **specs))
-    loss, gradient = jax.device_get(gradients(model.params, batch, keys))
+    found = jax.jit(stepper.gradients)(model.params, batch, keys)
+    loss, gradient = jax.device_get(stepper.join(model.params, [found]))
 
     def loss_at(distance):
         params = jax.tree.map(lambda x, slope: x + distance * slope, model.params, gradient)
@@ -60,6 +61,20 @@ def test_a_steps_gradient_is_the_slope_of_the_predictions_loss(
     assert loss == pytest.approx(loss_at(0), abs=1e-5)
     slope = sum(np.sum(leaf**2) for leaf in jax.tree.leaves(gradient))
     assert (loss_at(0.005) - loss_at(-0.005)) / 0.01 == pytest.approx(slope, rel=0.01)
+
+
+def test_a_step_is_the_same_on_cores_as_on_devices(small_bert, cued_pairs):
+    model = nli.pretrained(encoder=small_bert, dropout=0.1, steps=1)
+    pairs = read_pairs(cued_pairs, "train")
+    _, batch = next(Batches(model.tokenise(pairs), pairs.labels, 256, seed=0).epoch(0))
+    assert len(batch.labels) > 1
+    stepper = Stepper.of(model)
+    # The moments hold the gradient. The weights would not show it at its true scale.
+    cores, devices = (
+        step(stepper, *place((model.params, stepper.start(model.params))), batch, 1.0, 3, 5)[1:]
+        for step in (step_on_cores, step_on_devices)
+    )
+    jax.tree.map(partial(np.testing.assert_allclose, atol=1e-6), cores, devices)
 
 
 def test_joint_retraining_starts_from_the_saved_weights_and_can_freeze(trained, cued_pairs):
@@ -82,10 +97,10 @@ def test_the_accelerators_step_in_bfloat16_lowers_for_cuda_and_learns(small_bert
     batch = place(next(batches.epoch(0, devices=jax.device_count()))[1], split=True)
     stepper = replace(Stepper.of(model), block_by_block=False)
     state, losses = place((model.params, stepper.start(model.params))), []
-    traced = Stepper.step.trace(stepper, *state, batch, 1.0, 0, 0)
+    traced = step_on_devices.trace(stepper, *state, batch, 1.0, 0, 0)
     assert "bf16" in traced.lower(lowering_platforms=("cuda",)).as_text()
     for _ in range(10):
-        *state, loss = stepper.step(*state, batch, 1.0, 0, 0)
+        *state, loss = step_on_devices(stepper, *state, batch, 1.0, 0, 0)
         losses.append(float(loss))
     assert losses == sorted(set(losses), reverse=True)
 
