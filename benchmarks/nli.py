@@ -5,9 +5,7 @@ python -m benchmarks.nli --data SOURCE --encoder NAME
 Each time is of a whole call from text, so it includes tokenising. Loading the encoder is left out.
 """
 
-import multiprocessing
 import os
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -16,7 +14,7 @@ from typing import Any, Literal
 import numpy as np
 import tyro
 
-from benchmarks.timing import describe_machine, timed
+from benchmarks.timing import describe_machine, isolated, timed
 from jaxera import nli
 from jaxera.errors import InputError, require_count
 from jaxera.files import write_json
@@ -70,12 +68,6 @@ class Benchmark:
         print(f"{machine['device']}, {machine['cores']} cores; {machine['versions']}")
         work = {"pairs": len(pairs), **settings.pick("encoder", "batch_size", "dropout")}
         write_json(self.out / "nli.json", {"machine": machine, **work, "measurements": rows})
-
-
-def isolated(function: Any, *arguments: Any) -> Any:
-    """So that JAX and PyTorch share neither threads nor a GPU's memory."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
 
 
 def whole_premises(pairs: Pairs, count: int) -> Pairs:

@@ -4,18 +4,15 @@ python -m benchmarks.sweep --networks rings depth --members 64 --peers vmap
 """
 
 import itertools
-import multiprocessing
 import sys
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import tyro
 
 from benchmarks.show import SPEED, Row, cell, plot, summary, table
-from benchmarks.timing import CONTENDERS, describe_machine, measure
+from benchmarks.timing import CONTENDERS, describe_machine, isolated, measure
 from jaxera.errors import InputError, require_count, require_number
 from jaxera.files import write_json
 from jaxera.progress import say
@@ -78,11 +75,6 @@ class Benchmark:
             if SPEED in row and baseline.get(cell(row)):
                 row["times_vmap"] = row[SPEED] / baseline[cell(row)]
         return rows
-
-
-def isolated(function: Callable[..., Row], *arguments: Any) -> Row:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(function, *arguments).result()
 
 
 def main() -> None:

@@ -1,19 +1,13 @@
-"""Sweeps on tables beside scikit-learn's MLP, and the memory that a million rows take.
+"""Sweeps on tables beside scikit-learn's MLP.
 
-python -m benchmarks.tables digits|diabetes|million
+python -m benchmarks.tables digits|diabetes
 """
 
-import resource
-import subprocess
-import sys
-import tempfile
 import time
 import warnings
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 import tyro
 from joblib import Parallel, delayed
 from sklearn import datasets
@@ -25,10 +19,8 @@ HIDDEN, RATE = 64, 0.003
 STEPS = {"digits": 500, "diabetes": 60}  # diabetes overfits after a few steps
 
 
-def main(data: Literal["digits", "diabetes", "million"], /, seeds: int = 100) -> None:
-    """Time one data set. `seeds` is for the two small ones."""
-    if data == "million":
-        return million_rows()
+def main(data: Literal["digits", "diabetes"], /, seeds: int = 100) -> None:
+    """Time one data set."""
     table = jaxera.Table(*getattr(datasets, f"load_{data}")(return_X_y=True))
     splits = [jaxera.examples(table, range(seeds), split)[:2] for split in ("train", "test")]
     for trainer, train in (("jaxera", with_jaxera), ("scikit-learn", with_scikit_learn)):
@@ -65,28 +57,6 @@ def with_scikit_learn(table: jaxera.Table, splits: Any, steps: int) -> np.ndarra
 def fit_and_score(model: Any, *arrays: np.ndarray) -> float:
     with warnings.catch_warnings(action="ignore"):  # that it stopped at max_iter
         return model.fit(*arrays[:2]).score(*arrays[2:])
-
-
-def million_rows(rows: int = 1_000_000) -> None:
-    """The whole command with its defaults, on 20 columns of numbers and two of categories."""
-    import pyarrow
-    from pyarrow import csv
-
-    random = np.random.default_rng(0)
-    frame = pd.DataFrame(random.normal(size=(rows, 20)).round(5)).add_prefix("x")
-    frame["colour"] = random.choice(["red", "green", "blue"], rows)
-    frame["region"] = random.choice([f"region {letter}" for letter in "abcdefghij"], rows)
-    frame["y"] = np.where(frame["x0"] * frame["x1"] + (frame["colour"] == "red") > 0, "yes", "no")
-    frame.loc[::50, "x2"] = np.nan
-    with tempfile.TemporaryDirectory() as folder:
-        csv.write_csv(pyarrow.table(frame), path := Path(folder, "table.csv"))
-        command = ["jaxera", "sweep", str(path), "--target", "y", "--out", f"{folder}/out"]
-        started = time.perf_counter()
-        subprocess.run([sys.executable, "-m", *command], check=True)
-        seconds, size = time.perf_counter() - started, path.stat().st_size
-    unit = 1 if sys.platform == "darwin" else 1024
-    peak = unit * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-    print(f"{rows:,} rows ({size / 1e6:.0f} MB): {seconds:.0f} s, at most {peak / 1e9:.2f} GB")
 
 
 if __name__ == "__main__":

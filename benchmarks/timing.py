@@ -1,9 +1,11 @@
 """One measurement. Each runs in a fresh process, which imports only its own contender."""
 
+import multiprocessing
 import resource
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 from benchmarks.networks import CHUNK, NETWORKS, Network
@@ -77,6 +79,12 @@ def fastest(function: Callable[[], Any], seconds: float) -> float:
     while len(times) < 5 and sum(times) + min(times) < seconds:
         times.append(timed(function)[0])
     return min(times)
+
+
+def isolated(function: Callable[..., Any], *arguments: Any) -> Any:
+    """In a new process, so that contenders share neither threads nor a GPU's memory."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
 
 
 def timed(function: Callable[[], Any]) -> tuple[float, Any]:
