@@ -33,12 +33,17 @@ def ranking_checks(runs: xr.Dataset) -> list[Check]:
     ]
 
 
+def default_metric(names: list[str]) -> str:
+    """A claim's own results may have no loss at all."""
+    losses = ("validation_loss", "test_loss", "train_loss")
+    return next((loss for loss in losses if loss in names), names[0] if names else losses[-1])
+
+
 def ranked(
     runs: xr.Dataset, metric: str | None, lower_is_better: bool | None
 ) -> tuple[pd.DataFrame, list[Check]]:
     names = metrics_of(runs)
-    if metric is None:
-        metric = next((m for m in ("validation_loss", "test_loss") if m in names), "train_loss")
+    metric = default_metric(names) if metric is None else metric
     require_choice("metric", metric, names)
     if lower_is_better is None:
         lower_is_better = metric.endswith(("loss", "error"))

@@ -4,9 +4,7 @@ import dataclasses
 import itertools
 import os
 import re
-import shlex
 import shutil
-import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,9 +12,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-import jaxera
+import jaxera  # for write_report, so that matplotlib is imported only to draw
 from jaxera.claims import SMALL_CLAIMS
 from jaxera.claims.claim import Claim
+from jaxera.claims.commands import claim_command
 from jaxera.claims.study import SCORES, Finding, Study, load_study, save_study
 from jaxera.engine import hosts
 from jaxera.engine.describe import describe, fields_of
@@ -86,22 +85,8 @@ def examine(claim: Claim, seeds: np.ndarray, folder: Path | None, options: Any) 
     if not isinstance(results, xr.Dataset):
         raise InputError(f"{type(claim).__name__}.run must return a Dataset, as `sweep` does")
     checks = [dataclasses.replace(check, claim=claim.name) for check in claim.checks(results)]
-    command = command_for(claim, seeds, options)
+    command = claim_command(claim, seeds, options.get("precision", "default"))
     return Finding(claim.name, claim.statement, claim.why, claim.method(), checks, results, command)
-
-
-def command_for(claim: Claim, seeds: np.ndarray, options: dict[str, Any]) -> str:
-    if type(claim) is not SMALL_CLAIMS.get(claim.name) or np.ptp(seeds) >= len(seeds):
-        return shlex.join(["python", Path(sys.argv[0]).name, *sys.argv[1:]])
-    flags = {"seeds": len(seeds)} | ({"first_seed": seeds[0]} if seeds[0] else {})
-    if options.get("precision", "default") != "default":
-        flags["precision"] = options["precision"]
-    defaults = vars(type(claim)())
-    flags |= {f"{claim.name}.{k}": v for k, v in vars(claim).items() if v != defaults[k]}
-    words = ["jaxera", "claims", claim.name]
-    for flag, value in flags.items():
-        words += [f"--{flag.replace('_', '-')}", *map(str, np.ravel(value))]
-    return shlex.join(words)
 
 
 def load(folder: Folder) -> xr.Dataset | Study:
@@ -134,7 +119,7 @@ def merge(folders: Sequence[Folder], out: Folder) -> xr.Dataset | Study | None:
         for source in sources:  # the NLI audit's verdicts need only these, and not its models
             if (source / SCORES).is_dir():
                 shutil.copytree(source / SCORES, out / SCORES, dirs_exist_ok=True)
-    if not all(f.command.startswith("jaxera claims") for study in studies for f in study.findings):
+    if not all(f.from_claims for study in studies for f in study.findings):
         say(f"Joined the training. For verdicts, run the study again on {out} with all the seeds.")
         return None
     runs = load_sweep(out / sweeps[0])

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from jaxera.claims.commands import AUDIT_COMMAND, CLAIMS_COMMAND
 from jaxera.engine.results import to_table
 from jaxera.errors import InputError
 from jaxera.files import atomic, read_json, read_manifest, write_json
@@ -31,6 +32,15 @@ class Finding:
     results: xr.Dataset | None
     command: str  # that reproduces it
     scope: str = ""  # what the verdicts hold for, where that needs saying
+
+    @property
+    def from_claims(self) -> bool:
+        """Whether `jaxera claims` can test it again."""
+        return self.command.startswith(CLAIMS_COMMAND)
+
+    @property
+    def from_audit(self) -> bool:
+        return self.command.startswith(AUDIT_COMMAND)
 
 
 @dataclass(frozen=True)

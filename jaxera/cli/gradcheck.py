@@ -11,7 +11,7 @@ from tyro.conf import Positional
 
 import jaxera
 from jaxera.errors import InputError
-from jaxera.nli.settings import SNLI
+from jaxera.nli.settings import CHECKED_BETAS, CHECKED_WIDTHS, SNLI
 from jaxera.progress import say
 
 
@@ -30,9 +30,9 @@ class Command:
     """Which split of a hub data set or folder."""
     limit: int = 2000
     """The most pairs to compare on."""
-    widths: tuple[int, ...] = (2, 16, 128, 768)
+    widths: tuple[int, ...] = CHECKED_WIDTHS
     """Widths of the state."""
-    betas: tuple[float, ...] = (0.1, 1.0, 20.0, 200.0)
+    betas: tuple[float, ...] = CHECKED_BETAS
     """Values of β."""
     json: bool = False
     """Print the results as JSON."""

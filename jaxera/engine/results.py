@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from jaxera.engine.origin import join_origins
 from jaxera.verdicts import metrics_of
 
 Record = dict[str, np.ndarray]  # one block's results; docs/formats.md lists the arrays
@@ -46,8 +47,7 @@ def assemble(records: Sequence[Record], outline: Mapping[str, Any]) -> xr.Datase
             weights = stack_padded([record[name] for record in records])
             others[name] = (*axes, *dims, "weight"), spread(weights, chosen)
 
-    origins = [json.loads(origin) for origin in {str(record["origin"]) for record in records}]
-    attrs = {key: ", ".join(sorted({origin[key] for origin in origins})) for key in origins[0]}
+    attrs = join_origins(record["origin"] for record in records)
     attrs |= {"layouts": json.dumps(outline["layouts"]), "identity": outline["identity"]}
     return xr.Dataset(finals | others, coords, attrs)
 

@@ -1,13 +1,10 @@
 """Cuts the members that are still to train into blocks, and spreads those over the workers."""
 
-import json
 import queue
 import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
-from functools import cache
-from importlib.metadata import version
 from typing import Any
 
 import jax
@@ -16,6 +13,7 @@ import numpy as np
 from jaxera.engine import hosts
 from jaxera.engine.blocks import Block, Job, train_block
 from jaxera.engine.groups import Group
+from jaxera.engine.origin import origin
 from jaxera.engine.programs import Plan, Programs, compile_programs
 from jaxera.engine.results import Record
 from jaxera.progress import progress_bar
@@ -49,7 +47,8 @@ def train_blocks(blocks: Sequence[Block], job: Job) -> list[Record]:
             with jax.enable_x64(x64):  # the caller's context does not reach this thread
                 record = train_block(block, job, *on[device], stop, report)
             if record:
-                record["origin"] = origin(block.plan, block.group.recipe.precision, device)
+                precision = block.group.recipe.precision
+                record["origin"] = origin(block.plan.implementation, precision, device)
                 job.store.write_block(block.name, record)
             return record
         finally:
@@ -88,10 +87,3 @@ def await_blocks(blocks: Sequence[Block], job: Job) -> None:
     for block in blocks:
         while not job.store.has_block(block.name):
             time.sleep(0.1)
-
-
-@cache
-def origin(plan: Plan, precision: str, device: Any) -> np.ndarray:
-    versions = " ".join(f"{name}=={version(name)}" for name in ("jaxera", "jax", "flax", "optax"))
-    facts = {"implementation": plan.implementation, "device": device.device_kind}
-    return np.array(json.dumps(facts | {"precision": precision, "versions": versions}))

@@ -1,8 +1,6 @@
 """A sweep's folder: one file for each finished block, and a checkpoint for each unfinished one."""
 
-import io
 import shutil
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,9 +9,10 @@ import jax
 import numpy as np
 import xarray as xr
 
+from jaxera.archives import read_arrays, write_arrays
 from jaxera.engine.results import Record, assemble, to_table
 from jaxera.errors import InputError
-from jaxera.files import atomic, read_manifest, write_json
+from jaxera.files import read_manifest, write_json
 from jaxera.ranking import ranking_checks
 from jaxera.tables import write_csv
 from jaxera.verdicts import summarise
@@ -85,21 +84,3 @@ def read_finished(folder: Path) -> list[Record]:
             f"{folder} is unfinished, with {done:,} models trained; run its sweep again to go on"
         )
     return records
-
-
-def write_arrays(path: Path, arrays: Record) -> None:
-    with atomic(path) as scratch, scratch.open("wb") as file:
-        np.savez(file, allow_pickle=False, **arrays)
-
-
-def read_arrays(path: Path) -> Record:
-    try:
-        with zipfile.ZipFile(path) as archive:  # which checks each array against its CRC
-            return {
-                name.removesuffix(".npy"): np.load(io.BytesIO(archive.read(name)))
-                for name in archive.namelist()
-            }
-    except (zipfile.BadZipFile, ValueError, EOFError, NotImplementedError, OSError) as error:
-        raise InputError(
-            f"{path} is damaged ({error}); delete it, and the same command trains its models again"
-        ) from error

@@ -1,14 +1,12 @@
 """Sentence vectors on the disk, so that a frozen encoder reads each text once."""
 
 import hashlib
-from contextlib import suppress
 from pathlib import Path
-from zipfile import BadZipFile
 
 import filelock
 import numpy as np
 
-from jaxera.files import atomic
+from jaxera.archives import read_if_whole, write_arrays
 from jaxera.machine import cache_folder
 from jaxera.nli.model import Model
 from jaxera.nli.pairs import Pairs
@@ -42,24 +40,8 @@ def read_or_encode(model: Model, sentences: list[str], folder: Path) -> np.ndarr
     path = folder / f"{hashlib.sha256(repr(sentences).encode()).hexdigest()}.npz"
     folder.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(path.with_suffix(".lock")):  # the jobs of an array share one cache
-        if saved := read_arrays(path):
+        if saved := read_if_whole(path):
             return saved["vectors"]
         vectors = model.encode_sentences(sentences)
         write_arrays(path, {"vectors": vectors})
         return vectors
-
-
-def read_arrays(path: Path) -> dict[str, np.ndarray]:
-    """Empty if the file is missing or fails its checksum, since it can be computed again."""
-    with (
-        suppress(FileNotFoundError, BadZipFile),
-        path.open("rb") as file,
-        np.lib.npyio.NpzFile(file) as arrays,
-    ):
-        return dict(arrays)
-    return {}
-
-
-def write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
-    with atomic(path) as scratch, scratch.open("wb") as file:
-        np.savez(file, allow_pickle=False, **arrays)

@@ -7,9 +7,7 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from jaxera.nli.potential import cosines, energy, norm, squared_norm, unit
-from jaxera.nli.rules import RULES, Rule, require_rule
-
-__all__ = ["RULES", "Field", "Rule", "cap", "delta", "forces", "run", "step"]
+from jaxera.nli.rules import Rule, require_rule
 
 LONGEST = 10.0
 REST_COSINE = 0.38

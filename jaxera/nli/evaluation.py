@@ -10,7 +10,7 @@ import pandas as pd
 from jaxera.errors import InputError
 from jaxera.nli.checkpoints import load
 from jaxera.nli.model import Model
-from jaxera.nli.pairs import LABELS, Pairs, read_pairs
+from jaxera.nli.pairs import LABELS, NO_LABEL, Pairs, read_pairs
 from jaxera.nli.settings import SNLI
 from jaxera.progress import progress_bar, say
 
@@ -63,7 +63,7 @@ def predict(
     if len(first) != len(second):
         raise InputError(f"there are {len(first):,} premises but {len(second):,} hypotheses")
     model = as_model(model).with_rule(**rule)
-    pairs = Pairs(first, second, np.full(len(first), -1, np.int32), 0)
+    pairs = Pairs(first, second, np.full(len(first), NO_LABEL, np.int32))
     logs, truncated = log_probabilities(model, pairs, progress)
     if truncated:
         say(f"{truncated:,} texts were truncated to {model.max_tokens} tokens")
@@ -92,7 +92,7 @@ def log_probabilities(model: Model, pairs: Pairs, progress: bool) -> tuple[np.nd
         for start in range(0, len(pairs), CHUNK):
             chunk = np.arange(start, min(start + CHUNK, len(pairs)))
             tokens = model.tokenise(pairs.take(chunk))
-            logits[chunk] = model.classify(*model.encode(tokens)).logits
+            logits[chunk] = model.logits(*model.encode(tokens))
             truncated += tokens.truncated
             advance(len(chunk))
     if not np.isfinite(logits).all():

@@ -1,6 +1,7 @@
 """Checks `jax.grad` of the energy V where it is most likely to go wrong."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
@@ -12,10 +13,10 @@ from scipy.special import softmax
 
 from jaxera.derivatives import check_gradient
 from jaxera.errors import InputError, require_count, require_number
+from jaxera.machine import cores
 from jaxera.nli.potential import energy
+from jaxera.nli.settings import CHECKED_BETAS, CHECKED_WIDTHS
 
-WIDTHS = (2, 16, 128, 768)
-BETAS = (0.1, 1.0, 20.0, 200.0)
 LENGTHS = (1e-12, 1e-6, 1.0, 10.0, 1e6, 1e10)
 TOLERANCES = {
     "closed form": 1e-9,
@@ -47,7 +48,7 @@ class WorstError:
 
 
 def check_energy(
-    widths: Sequence[int] = WIDTHS, betas: Sequence[float] = BETAS
+    widths: Sequence[int] = CHECKED_WIDTHS, betas: Sequence[float] = CHECKED_BETAS
 ) -> dict[str, WorstError]:
     """The worst error of each comparison in TOLERANCES, over every case."""
     if not widths or not betas:
@@ -55,12 +56,9 @@ def check_energy(
     for width, beta in product(widths, betas):
         require_count("a width", width, least=2, most=65_536)
         require_number("β", beta, least=0.01, most=1000)
-    names, errors = [], []
-    for case in cases(widths, betas):
-        check = check_gradient(energy, closed_form, case.h, case.anchors, case.beta)
-        rounded = [rounding_error(case, dtype) for dtype in (jnp.float32, jnp.bfloat16)]
-        names.append(case.name)
-        errors.append([check.claimed, check.first, check.second, *rounded])
+    with ThreadPoolExecutor(cores()) as pool:  # each width compiles, which is most of the time
+        found = list(pool.map(lambda width: errors_at(width, betas), widths))
+    names, errors = zip(*(item for at_width in found for item in at_width.items()), strict=True)
     return {
         comparison: WorstError(float(column.max()), names[column.argmax()], tolerance)
         for (comparison, tolerance), column in zip(
@@ -69,8 +67,18 @@ def check_energy(
     }
 
 
-def cases(widths: Sequence[int], betas: Sequence[float]) -> Iterator[Case]:
-    for width, beta in product(widths, betas):
+def errors_at(width: int, betas: Sequence[float]) -> dict[str, list[float]]:
+    """For each case, its errors in the order of TOLERANCES."""
+    errors = {}
+    for case in cases(width, betas):
+        check = check_gradient(energy, closed_form, case.h, case.anchors, case.beta)
+        rounded = [rounding_error(case, dtype) for dtype in (jnp.float32, jnp.bfloat16)]
+        errors[case.name] = [check.claimed, check.first, check.second, *rounded]
+    return errors
+
+
+def cases(width: int, betas: Sequence[float]) -> Iterator[Case]:
+    for beta in betas:
         random = np.random.default_rng(width)
         anchors = random.normal(size=(3, width))
         units = anchors / np.linalg.norm(anchors, axis=1, keepdims=True)

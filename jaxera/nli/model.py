@@ -20,12 +20,12 @@ from jaxera.nli.packing import Rows, pack_all
 from jaxera.nli.pairs import Pairs
 from jaxera.nli.rules import Rule
 from jaxera.nli.settings import BERT_BASE, BERT_TINY, DYNAMICS, Settings, chosen
+from jaxera.nli.tiles import logits_of, outputs, tiled
 from jaxera.nli.tokens import Tokens, tokenise
 from jaxera.nli.weights import read_encoder
 
 # Tokens encoded at once: what stays in a CPU's cache, and what keeps an accelerator busy.
 CPU_TOKENS, ACCELERATOR_TOKENS = 1024, 65_536
-PAIRS_AT_ONCE = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,19 +110,12 @@ class Model:
 
     def classify(self, u: np.ndarray, v: np.ndarray) -> Output:
         """The logits and the whole path of each pair, as NumPy arrays."""
+        return outputs(self.classifier, self.params["classifier"], u, v)
+
+    def logits(self, u: np.ndarray, v: np.ndarray) -> np.ndarray:
+        """Without the paths, whose size grows with the number of steps."""
         params = jax.device_put(self.params["classifier"])
-        parts = []
-        for start in range(0, len(u), PAIRS_AT_ONCE):
-            picked = np.arange(start, start + PAIRS_AT_ONCE) % len(u)
-            parts.append(apply(self.classifier, params, u[picked], v[picked]))
-        logits, paths, anchors = zip(*jax.device_get(parts), strict=True)
-        whole: Any = np.concatenate(logits)[: len(u)], np.concatenate(paths)[: len(u)], anchors[0]
-        return Output(*whole)
-
-
-@partial(jax.jit, static_argnums=0)
-def apply(classifier: Classifier, params: Any, u: jax.Array, v: jax.Array) -> Any:
-    return classifier.apply({"params": params}, u, v)
+        return tiled(partial(logits_of, self.classifier, params), u, v)
 
 
 @partial(jax.jit, static_argnums=(0, 1))

@@ -91,6 +91,7 @@ COUNT_RANGES = {
 }
 # Trained weights mean nothing under another value of these.
 STRUCTURE = ("encoder", "encoding", "pooling", "head", "relation", "scalars")
+CHECKED_WIDTHS, CHECKED_BETAS = (2, 16, 128, 768), (0.1, 1.0, 20.0, 200.0)  # by `jaxera gradcheck`
 DYNAMICS = ("update", "steps", "alpha", "beta", "feedback")
 
 AUTHORS_OPTIMISER = {

@@ -49,7 +49,7 @@ def fields(runs: xr.Dataset) -> Plate:
 
 
 def paths(runs: xr.Dataset) -> Plate:
-    figure, axes = grid(1, 3, size=(WIDE, 2.7), left=0.4, bottom=0.3, top=0.3, gap=(0.15, 0))
+    figure, axes = grid(1, 3, size=(WIDE, 2.85), left=0.65, bottom=0.5, top=0.3, gap=(0.15, 0))
     for index, (ax, paths) in enumerate(zip(axes[0], runs["paths"], strict=True)):
         x, y = paths.values.T
         ax.plot(x, y, color=LABEL_COLOURS[index], linewidth=0.6, alpha=0.6)
@@ -57,6 +57,7 @@ def paths(runs: xr.Dataset) -> Plate:
         ax.plot(x[-1], y[-1], ".", color=LABEL_COLOURS[index], markersize=4)
         mark_anchors(ax, runs)
         ax.set(title=f"True label: {paths['label'].item()}", xlim=(-1.1, 1.1), ylim=(-1.1, 1.1))
+        ax.set(xlabel="entailment to contradiction", ylabel="" if index else "towards neutral")
         ax.tick_params(labelleft=not index)
     caption = (
         f"The paths of the first test pairs of each label (seed {runs['seed'][0].item()}), as unit "

@@ -66,14 +66,12 @@ def sections(source: Source) -> list[Section]:
 
 def claim_section(finding: Finding) -> Section:
     runs, built_in = finding.results, SMALL_CLAIMS.get(finding.name)
-    if finding.command.startswith("jaxera nli audit"):
+    if finding.from_audit:
         evidence = audit.evidence(finding)
     elif runs is None:
         evidence = Evidence()
     # A user's own claim may share a built-in one's name.
-    elif built_in and (
-        finding.command.startswith("jaxera claims") or finding.statement == built_in.statement
-    ):
+    elif built_in and (finding.from_claims or finding.statement == built_in.statement):
         evidence = SMALL_EVIDENCE[finding.name](runs)
     else:
         evidence = sweeps.evidence(runs)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from jaxera.models import collapse
 from jaxera.report.charts import BAND, band, estimate, number, percent
 from jaxera.report.members import Member, member, rounded, shown_seeds, trace
 from jaxera.report.parts import Evidence, Plate
@@ -71,10 +72,12 @@ def evidence(runs: xr.Dataset) -> Evidence:
 
 def collapsed(shown: Member) -> np.ndarray:
     """[frame, 3]: the two weights and the bias of the layers multiplied out."""
-    matrix, bias = (part.astype(float) for part in shown.layers[0])
-    for kernel, shift in shown.layers[1:]:
-        matrix, bias = matrix @ kernel, (bias[:, None] @ kernel)[:, 0] + shift
-    return np.c_[matrix[..., 0], bias]
+    layers = {  # the biases as rows, so that each frame's products stay apart
+        f"layer_{index}": {"kernel": kernel.astype(float), "bias": bias[:, None]}
+        for index, (kernel, bias) in enumerate(shown.layers)
+    }
+    matrix, bias = collapse(layers)
+    return np.c_[matrix[..., 0], bias[:, 0]]
 
 
 def cropped(shown: Member) -> dict[str, np.ndarray]:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from jaxera.ranking import rank
+from jaxera.ranking import default_metric, rank
 from jaxera.report.charts import BAND, band, estimate, intervals, log_losses, with_interval
 from jaxera.report.members import some
 from jaxera.report.parts import Evidence, Plate, Table
@@ -21,8 +21,7 @@ def evidence(runs: xr.Dataset) -> Evidence:
     names = [n for n in metrics_of(runs) if "seed" in runs[n].dims and runs[n].dtype.kind in "biuf"]
     if not names:
         return Evidence()
-    metric = next((m for s in ("validation", "test", "train") if (m := f"{s}_loss") in names), None)
-    table = rank(runs, metric := metric or names[0])
+    table = rank(runs, metric := default_metric(names))
     axes = [str(axis) for axis in runs[metric].dims if axis != "seed"]
     best = table.index.to_frame().to_dict("records")[0] if axes else {}
     # The loss that ranks, and one score such as accuracy, each on all its splits.

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
@@ -154,11 +154,12 @@ def under_header(path: Path, rows: Iterable[Row], place: int, ragged: str = "") 
             row if len(row) == len(header) else fit(row, header, ragged, f"{path}, row {number}")
             for number, row in batch
         ]
-        batches.append(pa.array(even, pa.list_(pa.large_string())))
-    body = pa.chunked_array(batches, pa.list_(pa.large_string()))
+        batches.append(pa.array(chain.from_iterable(even), pa.large_string()))
+    body = pa.chunked_array(batches, pa.large_string()).combine_chunks()
+    batches.clear()
     columns = {}
     for position, name in enumerate(header):
-        column = pc.utf8_trim_whitespace(pc.list_element(body, position))
+        column = pc.utf8_trim_whitespace(body[position :: len(header)])
         if name or pc.any(pc.not_equal(column, "")).as_py():
             columns[name or f"unnamed column {position + 1}"] = column
     return pa.table(columns).to_pandas().set_axis(numbers)

@@ -8,8 +8,9 @@ import pytest
 from jaxera import InputError
 from jaxera.nli import losses
 from jaxera.nli.classifier import Classifier, Output, field_of
-from jaxera.nli.dynamics import RULES, Field, run, step
+from jaxera.nli.dynamics import Field, run, step
 from jaxera.nli.potential import energy
+from jaxera.nli.rules import RULES
 
 U, V = np.random.default_rng(0).normal(size=(2, 5, 8)).astype(np.float32)
 LABELS = np.array([0, 1, 2, 0, 1])

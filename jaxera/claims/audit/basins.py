@@ -7,10 +7,11 @@ import numpy as np
 import xarray as xr
 
 from jaxera.claims.audit.evidence import AUDITED, Evidence, Scores
-from jaxera.claims.audit.subject import Subject, Vectors, tiled
+from jaxera.claims.audit.subject import Subject, Vectors
 from jaxera.nli.diagnostics import ERROR_KINDS, error_kinds, flip_rates, plane_of
 from jaxera.nli.pairs import LABELS
 from jaxera.nli.potential import cosines, energy, unit
+from jaxera.nli.tiles import tiled
 
 FLIP_PAIRS = 2048  # each costs 20 more passes
 PATHS = 40  # drawn for each label
@@ -23,8 +24,7 @@ def diagnostics(subject: Subject, test: Vectors) -> Scores:
     rows = random.permutation(len(predicted))[:FLIP_PAIRS]
     noisy = partial(flip_rates, subject.classifier, jax.device_put(subject.params))
     flips = tiled(
-        lambda u, v: noisy(u, v, jax.random.key(random.integers(2**31))),
-        Vectors(*(values[rows] for values in test)),
+        lambda u, v: noisy(u, v, jax.random.key(random.integers(2**31))), test.u[rows], test.v[rows]
     )
     right = (predicted == test.labels)[rows]
     members = [np.flatnonzero(test.labels == label) for label in range(len(LABELS))]

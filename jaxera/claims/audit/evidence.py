@@ -9,8 +9,7 @@ import numpy as np
 import xarray as xr
 
 from jaxera.claims.audit.subject import DIVERGED, Subject, Vectors
-from jaxera.engine.programs import Plan
-from jaxera.engine.schedule import origin
+from jaxera.engine.origin import origin
 from jaxera.nli.pairs import LABELS
 from jaxera.verdicts import Check, check_mean, mean_interval
 
@@ -116,5 +115,5 @@ class AuditClaim:
 
 
 def trained(subject: Subject, test: Vectors) -> Scores:
-    ran_on = origin(Plan("xla", 1, 1), "default", jax.local_devices()[0])
+    ran_on = origin("xla", "default", jax.local_devices()[0])
     return {"trained": subject.predict(test), "epoch": np.array(subject.epoch), "origin": ran_on}

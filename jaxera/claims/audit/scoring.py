@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from jaxera.archives import read_if_whole, write_arrays
 from jaxera.claims.audit.evidence import Measure, Scores
 from jaxera.claims.audit.subject import Subject
 from jaxera.claims.study import SCORES
 from jaxera.engine.sizing import workers
 from jaxera.errors import InputError
-from jaxera.nli.cache import read_arrays, write_arrays
 from jaxera.progress import say
 
 
@@ -38,13 +38,13 @@ class Scorer:
         """For each test set, what the measures found, stacked over the seeds."""
 
         def read(seed: int, test: str) -> Scores:
-            parts = [read_arrays(self.path(model, seed, measure, test)) for measure in measures]
+            parts = [read_if_whole(self.path(model, seed, measure, test)) for measure in measures]
             return {k: x for part in parts for k, x in part.items()} if all(parts) else {}
 
         def score(subject: Subject) -> None:
             for test, vectors in zip(self.tests, subject.tests, strict=True):
                 for measure in measures:
-                    if not read_arrays(path := self.path(model, subject.seed, measure, test)):
+                    if not read_if_whole(path := self.path(model, subject.seed, measure, test)):
                         write_arrays(path, measure(subject, vectors))
             if self.progress:
                 say(f"Scored {model}, seed {subject.seed}")

@@ -1,6 +1,5 @@
 """One trained classifier with the vectors it reads: all that a claim measures, in every mode."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -10,13 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxera.nli.classifier import Classifier, Output
-from jaxera.nli.model import apply, initialise
+from jaxera.nli.model import initialise
 from jaxera.nli.rules import Rule
+from jaxera.nli.tiles import outputs, tiled
 
 FORMS: tuple[Rule, ...] = ("energy", "energy-published")
 ALPHAS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
 BETAS = (1.0, 2.0, 5.0, 10.0, 20.0, 50.0)
-TILE, GRID_TILE = 256, 32  # pairs at a time: one compilation, and small enough for a CPU's cache
+GRID_TILE = 32  # pairs at a time, since each is run at every α and β
 DIVERGED = -1  # in place of a prediction
 
 
@@ -44,16 +44,14 @@ class Subject:
         static = changed.clone(alpha=0.0, beta=0.0)
         weights = jax.device_put(self.params | (params or {}))
         function = partial(predictions, static, weights, changed.alpha, changed.beta)
-        return tiled(function, pairs)
+        return tiled(function, pairs.u, pairs.v)
 
     def accuracy(self, params: Any = None) -> float:
         """On validation."""
         return float(np.mean(self.predict(self.validation, params) == self.validation.labels))
 
     def output(self, pairs: Vectors, **rule: Any) -> Output:
-        function = partial(apply, self.classifier.clone(**rule), jax.device_put(self.params))
-        logits, path = tiled(lambda u, v: function(u, v)[:2], pairs)
-        return Output(logits, path, self.params["anchors"])
+        return outputs(self.classifier.clone(**rule), self.params, pairs.u, pairs.v)
 
     @cached_property
     def untrained(self) -> Any:
@@ -67,7 +65,7 @@ class Subject:
         params, accuracies = jax.device_put(self.params), []
         for form in FORMS:
             function = partial(grid_predictions, self.classifier.clone(update=form), params)
-            found = tiled(function, self.validation, GRID_TILE)
+            found = tiled(function, self.validation.u, self.validation.v, GRID_TILE)
             accuracies.append((found == self.validation.labels[:, None, None]).mean(0))
         return np.stack(accuracies)
 
@@ -80,7 +78,8 @@ class Subject:
 
 @partial(jax.jit, static_argnums=0)
 def predictions(classifier: Classifier, params: Any, alpha: Any, beta: Any, u: Any, v: Any) -> Any:
-    logits = classifier.clone(alpha=alpha, beta=beta).apply({"params": params}, u, v).logits  # type: ignore[union-attr]
+    output: Any = classifier.clone(alpha=alpha, beta=beta).apply({"params": params}, u, v)
+    logits = output.logits
     finite = jnp.isfinite(logits).all(-1)
     return jnp.where(finite, logits.argmax(-1), DIVERGED).astype(np.int8)
 
@@ -90,11 +89,3 @@ def grid_predictions(classifier: Classifier, params: Any, u: Any, v: Any) -> jax
     alphas, betas = jnp.meshgrid(jnp.array(ALPHAS), jnp.array(BETAS), indexing="ij")
     at = partial(predictions, classifier, params, u=u, v=v)
     return jax.vmap(at, out_axes=1)(alphas.ravel(), betas.ravel()).reshape(-1, *alphas.shape)
-
-
-def tiled(function: Callable[..., Any], pairs: Vectors, size: int = TILE) -> Any:
-    """`function(u, v)` on `size` pairs at a time, joined along the first axis."""
-    count = len(pairs.u)
-    tiles = np.arange(count + -count % size).reshape(-1, size) % count
-    parts = jax.device_get([function(pairs.u[rows], pairs.v[rows]) for rows in tiles])
-    return jax.tree.map(lambda *arrays: np.concatenate(arrays)[:count], *parts)

@@ -1,0 +1,45 @@
+"""The command line that reproduces a finding."""
+
+import shlex
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxera.claims import SMALL_CLAIMS
+from jaxera.claims.claim import Claim
+
+CLAIMS_COMMAND, AUDIT_COMMAND = "jaxera claims", "jaxera nli audit"
+
+
+def claim_command(claim: Claim, seeds: np.ndarray, precision: str) -> str:
+    """Only the user's script can run a claim of their own, or seeds with gaps."""
+    if type(claim) is not SMALL_CLAIMS.get(claim.name) or has_gaps(seeds):
+        return shlex.join(["python", Path(sys.argv[0]).name, *sys.argv[1:]])
+    flags = {} if precision == "default" else {"precision": precision}
+    defaults = vars(type(claim)())
+    flags |= {f"{claim.name}.{k}": v for k, v in vars(claim).items() if v != defaults[k]}
+    return command_line(CLAIMS_COMMAND, [claim.name], seeds, flags)
+
+
+def audit_command(names: Sequence[str], seeds: np.ndarray, flags: Mapping[str, Any]) -> str:
+    remark = f"  # but with seeds={seeds.tolist()}" if has_gaps(seeds) else ""
+    return command_line(AUDIT_COMMAND, names, seeds, flags) + remark
+
+
+def command_line(
+    command: str, names: Sequence[str], seeds: np.ndarray, flags: Mapping[str, Any]
+) -> str:
+    """A flag is left out if it is None, False or empty, and stands alone if it is True."""
+    words = [*command.split(), *names]
+    for flag, value in {"seeds": len(seeds), "first_seed": seeds[0] or None, **flags}.items():
+        if value is not None and value is not False and np.size(value):
+            words.append(f"--{flag.replace('_', '-')}")
+            words += [] if value is True else map(str, np.ravel(value))
+    return shlex.join(words)
+
+
+def has_gaps(seeds: np.ndarray) -> bool:
+    return bool(np.ptp(seeds) >= len(seeds))
