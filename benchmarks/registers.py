@@ -15,6 +15,7 @@ from triton.compiler import ASTSource
 from jaxera.engine.kernel.launch import program_constants
 from jaxera.engine.kernel.program import train_members
 from jaxera.engine.kernel.shapes import Shape, layout
+from jaxera.machine import cache_folder
 
 # The claims' networks, each with the minibatches of one launch and their size.
 NETWORKS = {
@@ -33,11 +34,13 @@ def compile_for_hopper(shape: Shape, batches: int, batch: int) -> Any:
     types = {"counts": "*i32", **dict.fromkeys(constants, "constexpr")}
     signature = {name: types.get(name, "*fp32") for name in train_members.arg_names}
     aligned = {(i,): [["tt.divisibility", 16]] for i in range(len(signature) - len(constants))}
-    return triton.compile(
-        ASTSource(train_members, signature, constants, aligned),
-        target=GPUTarget("cuda", 90, 32),
-        options={"num_warps": layout(shape).warps, "num_stages": 1},
-    )
+    with triton.knobs.cache.scope():
+        triton.knobs.cache.dir = str(cache_folder("triton"))  # importing jax-triton blanks it
+        return triton.compile(
+            ASTSource(train_members, signature, constants, aligned),
+            target=GPUTarget("cuda", 90, 32),
+            options={"num_warps": layout(shape).warps, "num_stages": 1},
+        )
 
 
 def usage(compiled: Any) -> tuple[int, int]:

@@ -1,7 +1,7 @@
 """Turns one member's functions into compiled programs for a block of members."""
 
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from jax.sharding import make_single_device_sharding
 from jax.stages import Compiled
 
 from jaxera.engine import kernel
+from jaxera.engine.compiling import compile_in_background
 from jaxera.engine.evaluate import evaluate
 from jaxera.engine.groups import Group
 from jaxera.engine.member import Recipe, advance, in_chunks, start
@@ -67,15 +68,13 @@ def compile_once(
     # LLVM's higher levels double the time to compile these programs, and make them no faster.
     options = {"xla_backend_optimization_level": 1} if device.platform == "cpu" else None
     jit = partial(jax.jit, compiler_options=options)
-    compiler = ThreadPoolExecutor()
     with jax.default_matmul_precision(recipe.precision):
         starting = jit(start_block).lower(shared, settings)
-        started = compiler.submit(starting.compile)
+        started = compile_in_background(starting)
         block = (shared, *placed(starting.out_info))
         advancing = jit(advance_block, donate_argnums=2).lower(*block, placed(np.int32(0)))
-        advanced = compiler.submit(advancing.compile)
-        evaluated = compiler.submit(jit(evaluate_block).lower(*block, placed(np.True_)).compile)
-    compiler.shutdown(wait=False)
+        advanced = compile_in_background(advancing)
+        evaluated = compile_in_background(jit(evaluate_block).lower(*block, placed(np.True_)))
     return Programs(started, advanced, evaluated)
 
 

@@ -4,17 +4,22 @@ Tests in Triton's interpreter cannot do this: it has passed a kernel that was wr
 """
 
 import dataclasses
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.stages import Compiled
 
 from jaxera.engine import member
+from jaxera.engine.compiling import compile_in_background
 from jaxera.engine.groups import Group
 from jaxera.engine.kernel import adapter
-from jaxera.engine.member import Member, Recipe, State
+from jaxera.engine.member import Recipe, Settings, State
 
 MEMBERS = 4
 STEPS = 3
@@ -29,19 +34,26 @@ def require_agreement(group: Group, device: Any) -> None:
     """Compare a few steps at full precision, and again at the precision that will be used."""
     exact = with_precision(group.recipe, "highest")
     with jax.default_device(device), jax.default_matmul_precision("highest"):
-        shared = jax.device_put(group.shared, device)
-        members, states = trial_members(group, shared)
-        with_xla = partial(jax.vmap(member.advance, (None, None, 0, 0, None)), exact)
-        before = with_xla(shared, members, states, STEPS)  # so that the moments are under way
-        expected = with_xla(shared, members, before, STEPS)
-        recipes = {adapter.shape_of(each, before).precision: each for each in (exact, group.recipe)}
-        for precision, recipe in recipes.items():
-            try:
-                with_kernel = jax.jit(partial(adapter.advance, recipe))
-                found = jax.block_until_ready(with_kernel(shared, members, before, STEPS))
-            except Exception as error:  # Triton, jax-triton and the driver each have their own
-                cause = f"{type(error).__name__}: {str(error).strip()[-200:]}"
-                raise adapter.Unsuitable(f"it failed to compile or start ({cause})") from error
+        shared, settings = jax.device_put((group.shared, trial_settings(group)), device)
+        starting = jax.jit(jax.vmap(partial(member.start, group.recipe), (None, 0)))
+        started = compile_in_background(lowered := starting.lower(shared, settings))
+        members, states = lowered.out_info
+
+        def compiled(advance: Callable[..., State]) -> Future[Compiled]:
+            return compile_in_background(jax.jit(advance).lower(shared, members, states, STEPS))
+
+        with_xla = compiled(jax.vmap(partial(member.advance, exact), (None, 0, 0, None)))
+        recipes = {adapter.shape_of(each, states).precision: each for each in (exact, group.recipe)}
+        with failure_as_unsuitable():
+            kernels = {p: compiled(partial(adapter.advance, one)) for p, one in recipes.items()}
+
+        members, states = started.result()(shared, settings)
+        # XLA takes the first steps, so that the moments are under way.
+        before = with_xla.result()(shared, members, with_random_weights(states), STEPS)
+        expected = with_xla.result()(shared, members, before, STEPS)
+        for precision, kernel in kernels.items():
+            with failure_as_unsuitable():
+                found = jax.block_until_ready(kernel.result()(shared, members, before, STEPS))
             *_, second, worst = np.sort(errors(before, found, expected))
             if not (second <= TOLERANCE[precision] and worst <= TOLERANCE_OF_WORST):
                 raise adapter.Unsuitable(
@@ -49,30 +61,42 @@ def require_agreement(group: Group, device: Any) -> None:
                 )
 
 
+@contextmanager
+def failure_as_unsuitable() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # Triton, jax-triton and the driver each have their own
+        cause = f"{type(error).__name__}: {str(error).strip()[-200:]}"
+        raise adapter.Unsuitable(f"it failed to compile or start ({cause})") from error
+
+
 def with_precision(recipe: Recipe, precision: str) -> Recipe:
     return dataclasses.replace(recipe, digest=recipe.digest + precision, precision=precision)
 
 
-def trial_members(group: Group, shared: Any) -> tuple[Member, State]:
-    """Members of the group with their real data, and weights and rates that make a fair test.
+def trial_settings(group: Group) -> Settings:
+    """Members of the group with their real data, and rates that make a fair test.
 
-    The group's own might diverge, or start at zero where every kernel agrees. With the usual eps,
-    Adam would also blow the rounding of a tiny gradient up to a whole step.
+    The group's own might diverge. With the usual eps, Adam would also blow the rounding of a tiny
+    gradient up to a whole step.
     """
     rows = np.linspace(0, len(group.indices) - 1, MEMBERS).round().astype(int)
     settings = jax.tree.map(lambda values: values[rows], group.settings._replace(variables=None))
     mild = np.linspace(0.005, 0.01, MEMBERS, dtype=np.float32)
     rates = {name: mild for name in ("learning_rate", "eps") if name not in group.recipe.options}
-    settings = settings._replace(
+    return settings._replace(
         seed=np.arange(MEMBERS, dtype=np.uint32), hyperparameters=settings.hyperparameters | rates
     )
-    members, states = jax.vmap(partial(member.start, group.recipe, shared))(settings)
+
+
+def with_random_weights(states: State) -> State:
+    """The group's own might start at zero, where every kernel agrees."""
     random = np.random.default_rng(0)
 
     def redraw(leaf: jax.Array) -> jax.Array:
         return jnp.asarray(random.normal(0, leaf.shape[1] ** -0.5, leaf.shape), leaf.dtype)
 
-    return members, states._replace(variables=jax.tree.map(redraw, states.variables))
+    return states._replace(variables=jax.tree.map(redraw, states.variables))
 
 
 def errors(before: State, found: State, expected: State) -> np.ndarray:
