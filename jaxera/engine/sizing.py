@@ -13,8 +13,8 @@ from jaxera.engine.tracing import bytes_of, trace
 from jaxera.errors import InputError
 from jaxera.machine import cores
 
-CPU_LANES = 4
-CPU_BLOCK = 32  # enough work in each call to hide Python's share
+CPU_LANES = 8
+SMALLEST_CPU_BLOCK, CPU_BLOCK = 4, 32  # the larger has enough work to hide Python's share
 CPU_LIGHT_STEP = 16 * 2**20  # bytes of intermediate values; above this a member runs alone
 ACCELERATOR_BLOCK = 16_384
 
@@ -47,12 +47,12 @@ def plan_blocks(group: Group, members: int, implementation: str, devices: list[A
     if not on_cpu:
         blocks = math.ceil(share / min(fitting, ACCELERATOR_BLOCK))
         return Plan(implementation, *[math.ceil(share / blocks)] * 2)
-    if members < CPU_LANES or sum(steps) > CPU_LIGHT_STEP or fitting < CPU_LANES:
+    if min(members, fitting) < SMALLEST_CPU_BLOCK or sum(steps) > CPU_LIGHT_STEP:
         return Plan(implementation, 1, 1)
     # Powers of two let runs of different lengths share a compilation. Four or more blocks for each
     # thread keep the unused end of the last one small.
-    size = 2 ** int(math.log2(max(CPU_LANES, min(CPU_BLOCK, fitting, share / 4))))
-    return Plan(implementation, size, CPU_LANES)
+    size = 2 ** int(math.log2(max(SMALLEST_CPU_BLOCK, min(CPU_BLOCK, fitting, share / 4))))
+    return Plan(implementation, size, min(size, CPU_LANES))
 
 
 def require_room_for_results(members: int, records: int, weights: int) -> None:
