@@ -16,7 +16,8 @@ def rank(
     """One row for each setting, best first, indexed by the axes.
 
     The metric defaults to `validation_loss` (for data without that split, the test and then the
-    training loss) and is recorded in `attrs`. Lower is better if it ends in "loss" or "error".
+    training loss, or else the first metric) and is recorded in `attrs`. Lower is better if it ends
+    in "loss" or "error".
 
     `mean`, `low` and `high` are the metric's mean and interval. `behind` is the paired distance
     from the best, and its interval is widened for the number of comparisons (Bonferroni).

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxera.dense import product
+from jaxera.hashing import scramble
 from jaxera.nli.packing import Rows
 
 
@@ -27,14 +28,9 @@ class Config:
 
 
 def drop(x: jax.Array, rate: float, key: jax.Array) -> jax.Array:
-    """Dropout from MurmurHash3's finaliser of each element's index.
-
-    Threefry, behind `nn.Dropout`, costs more on a CPU than a small BERT's matrix products.
-    """
+    """Threefry, behind `nn.Dropout`, costs more on a CPU than a small BERT's matrix products."""
     offset, salt = jax.random.bits(key, (2,), jnp.uint32)
-    bits = jax.lax.iota(jnp.uint32, x.size).reshape(x.shape) + offset
-    bits = (bits ^ (bits >> 16) ^ salt) * jnp.uint32(0x85EBCA6B)
-    bits = (bits ^ (bits >> 13)) * jnp.uint32(0xC2B2AE35)
+    bits = scramble(jax.lax.iota(jnp.uint32, x.size).reshape(x.shape) + offset, salt)
     return jnp.where(bits >= jnp.uint32(rate * 2**32), x / (1 - rate), 0)
 
 

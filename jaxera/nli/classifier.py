@@ -1,7 +1,7 @@
 """From sentence vectors u and v to logits. Knows nothing of the encoder."""
 
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jaxera.nli import dynamics
 from jaxera.nli.potential import norm, unit
 from jaxera.nli.rules import Rule
+from jaxera.nli.settings import Head, Relation
 
 
 class Output(NamedTuple):
@@ -44,8 +45,8 @@ class Classifier(nn.Module):
 
     update: Rule = "energy"
     steps: int = 6
-    head: Literal["plain", "rich"] = "plain"
-    relation: Literal["difference", "projection", "product", "hypothesis"] = "difference"
+    head: Head = "plain"
+    relation: Relation = "difference"
     scalars: bool = True
     """Whether the head reads the scalars of u and v. Never under `relation="hypothesis"`."""
     alpha: Any = 0.05

@@ -6,6 +6,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxera.hashing import scramble
+
 ROUNDS = 32
 TILE = 2048  # rows summed at a time, so that no member holds a copy of the table
 
@@ -45,9 +47,7 @@ def shuffle(strata: Strata, key: jax.Array) -> jax.Array:
     def swap(places: jax.Array, draw: jax.Array) -> tuple[jax.Array, None]:
         pivot = (draw[0] / 2.0**32 * size).astype(jnp.uint32)
         partners = jnp.where(pivot > places, pivot, pivot + size) - places - 1
-        coins = (strata.start + jnp.maximum(places, partners)) ^ draw[1]
-        for factor in (0x85EBCA6B, 0xC2B2AE35):  # MurmurHash3's mixing
-            coins = (coins ^ (coins >> 16)) * np.uint32(factor)
+        coins = scramble(strata.start + jnp.maximum(places, partners), draw[1])
         return jnp.where(coins >> 31, partners, places), None
 
     places = jnp.arange(len(size), dtype=jnp.uint32) - strata.start
