@@ -19,8 +19,7 @@ from pathlib import Path
 import tyro
 from huggingface_hub.constants import HF_HOME
 
-from benchmarks.inputs import FILES
-from benchmarks.timing import peak_bytes
+from benchmarks.timing import isolated, peak_bytes
 from jaxera.errors import InputError, require_choice
 
 SWEEP = "jaxera.sweep(jaxera.MLP(), jaxera.Rings(), steps=400, out='out', "
@@ -60,12 +59,15 @@ def main(cases: tuple[str, ...] = tuple(CASES), /) -> None:
     print("| Case | Cold, s | Warm, s | Peak, GB |\n|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as scratch:
         for name in filter(wanted.__contains__, CASES):
-            write_inputs(CASES[name], folder := Path(scratch))
+            isolated(write_inputs, CASES[name], folder := Path(scratch))
             (cold, most), (warm, _) = (run(name, folder) for _ in range(2))
             print(f"| {name} | {cold:.2f} | {warm:.2f} | {most / 1e9:.2f} |", flush=True)
 
 
 def write_inputs(command: str, folder: Path) -> None:
+    """Not in the benchmark's own process, whose peak memory each case would inherit."""
+    from benchmarks.inputs import FILES
+
     for name, make in FILES.items():
         if Path(name).parts[0] in command.split() and not (folder / name).exists():
             (folder / name).parent.mkdir(exist_ok=True)
