@@ -11,7 +11,6 @@ from functools import partial
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.stages import Compiled
 
@@ -94,7 +93,9 @@ def with_random_weights(states: State) -> State:
     random = np.random.default_rng(0)
 
     def redraw(leaf: jax.Array) -> jax.Array:
-        return jnp.asarray(random.normal(0, leaf.shape[1] ** -0.5, leaf.shape), leaf.dtype)
+        return jax.device_put(
+            random.normal(0, leaf.shape[1] ** -0.5, leaf.shape).astype(leaf.dtype)
+        )
 
     return states._replace(variables=jax.tree.map(redraw, states.variables))
 
