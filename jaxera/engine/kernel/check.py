@@ -93,9 +93,8 @@ def with_random_weights(states: State) -> State:
     random = np.random.default_rng(0)
 
     def redraw(leaf: jax.Array) -> jax.Array:
-        return jax.device_put(
-            random.normal(0, leaf.shape[1] ** -0.5, leaf.shape).astype(leaf.dtype)
-        )
+        drawn = random.normal(0, leaf.shape[1] ** -0.5, leaf.shape)
+        return jax.device_put(drawn.astype(leaf.dtype))  # JAX would compile each conversion
 
     return states._replace(variables=jax.tree.map(redraw, states.variables))
 
