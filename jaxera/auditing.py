@@ -1,6 +1,6 @@
 """`jaxera.audit`: from data and options to verdicts on the NLI claims."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -72,13 +72,16 @@ def audit(
             "--finetune trains its own models, and takes neither --model nor --mlp-rate"
         )
     given = {name: value for name, value in options.items() if value is not None}
+    if model is not None and (fixed := given.keys() & set(READING)):
+        raise InputError(f"a saved model has its own {min(fixed)}; leave that option out")
     choices = read_options(preset, finetune, given)
     also_test = [also_test] if isinstance(also_test, str | Path) else also_test
     splits, tests = read_data(data, also_test)
     if model is None:
         source = pretrained(**{name: choices.get(name) for name in READING})
     else:
-        source = read_saved(model, given)
+        source = as_model(model)
+        require_count("the audited model's steps", source.settings.steps)
         choices = read_options(None, False, source.settings.pick("head", "steps") | given)
     require_count("steps", choices.get("steps", 1))
     design = design_of(splits, choices | source.settings.pick("encoder"))
@@ -107,14 +110,6 @@ def read_names(names: Sequence[str], folder: Path) -> tuple[str, ...]:
     for name in names:
         require_choice("claim", name, CLAIMS)
     return tuple(n for n in CLAIMS if n in names or (names and (folder / f"{n}.nc").exists()))
-
-
-def read_saved(model: Model | str | Path, given: Mapping[str, Any]) -> Model:
-    if fixed := given.keys() & set(READING):
-        raise InputError(f"a saved model has its own {min(fixed)}; leave that option out")
-    saved = as_model(model)
-    require_count("the audited model's steps", saved.settings.steps)
-    return saved
 
 
 def identify(source: Model, scope: Scope, mlp_rate: float) -> dict[str, Any]:

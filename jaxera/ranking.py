@@ -16,8 +16,7 @@ def rank(
     """One row for each setting, best first, indexed by the axes.
 
     The metric defaults to `validation_loss` (for data without that split, the test and then the
-    training loss, or else the first metric) and is recorded in `attrs`. Lower is better if it ends
-    in "loss" or "error".
+    training loss) and is recorded in `attrs`. Lower is better if it ends in "loss" or "error".
 
     `mean`, `low` and `high` are the metric's mean and interval. `behind` is the paired distance
     from the best, and its interval is widened for the number of comparisons (Bonferroni).
@@ -34,10 +33,9 @@ def ranking_checks(runs: xr.Dataset) -> list[Check]:
     ]
 
 
-def default_metric(names: list[str]) -> str:
-    """A claim's own results may have no loss at all."""
+def default_metric(names: list[str], otherwise: str = "train_loss") -> str:
     losses = ("validation_loss", "test_loss", "train_loss")
-    return next((loss for loss in losses if loss in names), names[0] if names else losses[-1])
+    return next((loss for loss in losses if loss in names), otherwise)
 
 
 def ranked(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
 from typing import NamedTuple
 
 import jax
@@ -58,7 +58,7 @@ def check_energy(
         require_number("β", beta, least=0.01, most=1000)
     with ThreadPoolExecutor(cores()) as pool:  # each width compiles, which is most of the time
         found = list(pool.map(lambda width: errors_at(width, betas), widths))
-    names, errors = zip(*(item for at_width in found for item in at_width.items()), strict=True)
+    names, errors = zip(*chain.from_iterable(found), strict=True)
     return {
         comparison: WorstError(float(column.max()), names[column.argmax()], tolerance)
         for (comparison, tolerance), column in zip(
@@ -67,13 +67,13 @@ def check_energy(
     }
 
 
-def errors_at(width: int, betas: Sequence[float]) -> dict[str, list[float]]:
-    """For each case, its errors in the order of TOLERANCES."""
-    errors = {}
+def errors_at(width: int, betas: Sequence[float]) -> list[tuple[str, list[float]]]:
+    """Each case's name, and its errors in the order of TOLERANCES."""
+    errors = []
     for case in cases(width, betas):
         check = check_gradient(energy, closed_form, case.h, case.anchors, case.beta)
         rounded = [rounding_error(case, dtype) for dtype in (jnp.float32, jnp.bfloat16)]
-        errors[case.name] = [check.claimed, check.first, check.second, *rounded]
+        errors.append((case.name, [check.claimed, check.first, check.second, *rounded]))
     return errors
 
 

@@ -11,6 +11,7 @@ SNLI = "stanfordnlp/snli"
 BERT_TINY = "google/bert_uncased_L-2_H-128_A-2"
 BERT_BASE = "google-bert/bert-base-uncased"
 CPU_PAIRS = 350_000  # about what BERT-tiny learns from in five minutes on two cores
+CHECKED_WIDTHS, CHECKED_BETAS = (2, 16, 128, 768), (0.1, 1.0, 20.0, 200.0)  # by `jaxera gradcheck`
 
 Encoding = Literal["separate", "cross", "words"]
 Pooling = Literal["mean", "cls"]
@@ -91,7 +92,6 @@ COUNT_RANGES = {
 }
 # Trained weights mean nothing under another value of these.
 STRUCTURE = ("encoder", "encoding", "pooling", "head", "relation", "scalars")
-CHECKED_WIDTHS, CHECKED_BETAS = (2, 16, 128, 768), (0.1, 1.0, 20.0, 200.0)  # by `jaxera gradcheck`
 DYNAMICS = ("update", "steps", "alpha", "beta", "feedback")
 
 AUTHORS_OPTIMISER = {

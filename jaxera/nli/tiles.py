@@ -1,4 +1,4 @@
-"""Runs a classifier on any number of pairs, with one compilation and bounded memory."""
+"""Runs a classifier on any number of pairs, a tile at a time, with one compilation."""
 
 from collections.abc import Callable
 from functools import partial

@@ -21,7 +21,8 @@ def evidence(runs: xr.Dataset) -> Evidence:
     names = [n for n in metrics_of(runs) if "seed" in runs[n].dims and runs[n].dtype.kind in "biuf"]
     if not names:
         return Evidence()
-    table = rank(runs, metric := default_metric(names))
+    metric = default_metric(names, otherwise=names[0])  # a claim's own results may have no loss
+    table = rank(runs, metric)
     axes = [str(axis) for axis in runs[metric].dims if axis != "seed"]
     best = table.index.to_frame().to_dict("records")[0] if axes else {}
     # The loss that ranks, and one score such as accuracy, each on all its splits.
