@@ -22,8 +22,10 @@ def quick_compiles():
 
 @pytest.fixture
 def interpreter(monkeypatch):
-    """Run the real program in Triton's interpreter, wherever it would go to a GPU."""
+    """Without a GPU, run the real program in Triton's interpreter."""
     triton = pytest.importorskip("triton")
+    if jax.default_backend() == "gpu":
+        return
     torch = pytest.importorskip("torch")  # the interpreter takes only its tensors
     from triton.runtime import interpreter
 

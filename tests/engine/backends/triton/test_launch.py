@@ -17,6 +17,8 @@ ADAM = {
     "b2": np.float32([0.999, 0.95]),
     "eps": np.float32([1e-6, 1e-3]),
 }
+# The two precisions have different layouts. Only a GPU really rounds to TF32.
+TOLERANCES = {"ieee": 1e-4, "tf32": 0.05 if jax.default_backend() == "gpu" else 1e-4}
 LOSSES = {
     "binary": lambda z, y: optax.sigmoid_binary_cross_entropy(z[:, 0], y),
     "squared": lambda z, y: (z[:, 0] - y) ** 2,
@@ -85,13 +87,15 @@ def from_the_start(shape, layers, inputs, targets, weights, steps, adam=ADAM):
         ((70, 20, 20, 1), True, "binary", 4, 33),
     ],
 )
-def test_steps_equal_optax(sizes, relu, loss, batches, batch):
-    shape = KernelShape(sizes, relu, loss)
+@pytest.mark.parametrize("precision", TOLERANCES)
+def test_steps_equal_optax(sizes, relu, loss, batches, batch, precision):
+    shape = KernelShape(sizes, relu, loss, precision)
     layers, *examples = problem(shape, batches, batch)
     got = from_the_start(shape, layers, *examples, steps=3)
-    want = jax.jit(jax.vmap(lambda *each: with_optax(shape, 3, *each)))(layers, ADAM, *examples)
+    with jax.default_matmul_precision("highest"):
+        want = jax.jit(jax.vmap(lambda *each: with_optax(shape, 3, *each)))(layers, ADAM, *examples)
     for ours, theirs in zip(jax.tree.leaves(got), jax.tree.leaves(want), strict=True):
-        np.testing.assert_allclose(ours, theirs, atol=1e-4 * np.abs(theirs).max())
+        np.testing.assert_allclose(ours, theirs, atol=TOLERANCES[precision] * np.abs(theirs).max())
 
 
 def test_where_a_launch_ends_changes_nothing():
