@@ -39,8 +39,8 @@ class Command:
     """Where to save, and to resume from."""
     finetune: bool = False
     """Train the encoder too, as the authors did. It is much slower."""
-    preset: Literal["authors"] | None = None
-    """With --finetune, the authors' encoder, pooling and optimiser."""
+    preset: Literal["authors", "authors-tiny"] | None = None
+    """With --finetune, the authors' recipe: on their BERT-base, or scaled to BERT-tiny."""
     model: Path | None = None
     """Audit this saved model. The models it is compared with train on its frozen encoder."""
     mlp_rate: float = 1.0

@@ -3,7 +3,7 @@
 from typing import Any
 
 from jaxera.errors import InputError, require_choice
-from jaxera.nli.settings import BERT_BASE, DYNAMICS, STRUCTURE, Settings
+from jaxera.nli.settings import BERT_BASE, BERT_TINY, DYNAMICS, STRUCTURE, Settings
 
 CPU_PAIRS = 350_000  # about what BERT-tiny learns from in five minutes on two cores
 
@@ -17,16 +17,24 @@ AUTHORS_OPTIMISER = {
     "noise": 0.01,
     "precision": "float32",
 }
+AUTHORS = {
+    **AUTHORS_OPTIMISER,
+    "encoder": BERT_BASE,
+    "pooling": "cls",
+    "head": "plain",
+    "update": "learned",
+    "schedule": "constant",
+    "clip": 0.0,
+    "encoder_clip": 0.0,
+}
 PRESETS: dict[str, dict[str, Any]] = {
-    "authors": {
-        **AUTHORS_OPTIMISER,
-        "encoder": BERT_BASE,
-        "pooling": "cls",
-        "head": "plain",
-        "update": "learned",
-        "schedule": "constant",
-        "clip": 0.0,
-        "encoder_clip": 0.0,
+    "authors": AUTHORS,
+    # Adam moves a layer's output in proportion to rate × width, so both rates are × 768 / 128.
+    "authors-tiny": {
+        **AUTHORS,
+        "encoder": BERT_TINY,
+        "encoder_learning_rate": 1.2e-4,
+        "learning_rate": 6e-3,
     },
     "joint": {
         **AUTHORS_OPTIMISER,

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxera.errors import InputError
+from jaxera.errors import InputError, require_choice
 from jaxera.nli.data.pairs import LABELS, Pairs, sample_pairs, sample_rows
 from jaxera.nli.presets import PRESETS, chosen
 from jaxera.nli.settings import Settings
@@ -59,8 +59,8 @@ def read_options(preset: str | None, finetune: bool, options: dict[str, Any]) ->
     given = {name: value for name, value in options.items() if value is not None}
     if unknown := given.keys() - set(OPTIONS):
         raise InputError(f"the audit has no setting '{min(unknown)}'; use {', '.join(OPTIONS)}")
-    if preset not in (None, "authors"):
-        raise InputError(f"the audit's only preset is 'authors', not {preset!r}")
+    if preset is not None:
+        require_choice("preset for the audit", preset, ("authors", "authors-tiny"))
     if not finetune and (preset or given.keys() & set(ENCODER_OPTIONS)):
         name = "the authors' preset" if preset else min(given.keys() & set(ENCODER_OPTIONS))
         raise InputError(f"{name} is for training the encoder; add --finetune")

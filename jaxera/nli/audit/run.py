@@ -60,7 +60,7 @@ def audit(
         labels, splits: What the labels mean, and which splits to use, as in `nli.train`.
         finetune: Train the encoder too, as the authors did.
         model: A saved model to audit. The models it is compared with train on its frozen encoder.
-        preset: "authors" is their recipe, for `finetune`.
+        preset: For `finetune`: "authors" is their recipe, and "authors-tiny" that on BERT-tiny.
         mlp_rate: Multiplies the learning rate of the rule's MLP, when the encoder is frozen.
         progress: Whether to show bars.
         options: Fields of `jaxera.nli.Settings`, such as `encoder`, `epochs` or `limit`.

@@ -41,6 +41,7 @@ def train(
     save_every: float = SAVE_SECONDS,
     after_epoch: Callable[[Model], None] | None = None,
     progress: bool = True,
+    trainer: Callable[..., Trainer] = Trainer,
     **options: Any,
 ) -> Model:
     """Train the NLI model. Under `jax.distributed`, every host makes the same call.
@@ -48,13 +49,15 @@ def train(
     Args:
         data: A hub name, with any config after a colon; a folder of splits; or one file.
         out: The model's folder. The same call goes on from its last checkpoint.
-        preset: "authors" is their recipe, and "joint" their retraining of `start_from`.
+        preset: "authors" is their recipe, "authors-tiny" that recipe scaled to BERT-tiny, and
+            "joint" their retraining of `start_from`.
         start_from: A model, or its folder, to train further.
         labels: What the cells of the label column mean, as in `{0: "entailment", 1: "neutral"}`.
         splits: Which splits to use, as in `{"train": "train_r1+train_r2"}`.
         save_every: Seconds between checkpoints. One is also saved after each epoch.
         after_epoch: Is given the model after each validation, before that epoch's checkpoint.
         progress: Whether to show a bar and each epoch's scores.
+        trainer: Makes the loop. `jaxera nli map` passes one that steps several models together.
         options: Fields of `Settings`, such as `encoder`, `update` or `epochs`.
 
     Returns:
@@ -79,7 +82,7 @@ def train(
     folder = Path(out) if out is not None and hosts.leads() else None
     validation = held_out(validation, model.seen, "the validation split")
     vocabulary = Vocabulary(model.params, _training_tokens(model, pairs))
-    run = Trainer(
+    run = trainer(
         model,
         vocabulary,
         pairs.names,

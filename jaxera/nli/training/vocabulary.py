@@ -23,11 +23,12 @@ class Vocabulary:
         self.tokens = replace(tokens, ids=(np.cumsum(~unused, dtype=np.int32) - 1)[tokens.ids])
 
     def narrow(self, params: Params) -> Params:
-        return _with_table(params, table_of(params)[self.kept])
+        return _with_table(params, table_of(params)[..., self.kept, :])
 
     def widen(self, params: Params) -> Params:
-        table = self.table.copy()
-        table[self.kept] = table_of(params)
+        trained = table_of(params)  # of one model, or of several along a first axis
+        table = np.broadcast_to(self.table, trained.shape[:-2] + self.table.shape).copy()
+        table[..., self.kept, :] = trained
         return _with_table(params, table)
 
 
