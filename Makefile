@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python3.14
 VENV ?= .venv
 SEEDS ?= 384
 
@@ -20,10 +20,13 @@ lint: $(VENV)/.lint
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
 
-# After a failed try, venv would keep that try's interpreter, whatever PYTHON is now.
+# venv would keep an earlier interpreter, whatever PYTHON is now.
 $(VENV)/.base: requirements.txt pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "jaxera needs Python 3.11 or newer: try make PYTHON=python3.12")'
-	@if [ -e $(VENV)/pyvenv.cfg ] && [ ! -e $@ ]; then rm -f $(VENV)/bin/python*; fi
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14))' || { \
+	  echo "jaxera needs Python 3.14; h5py has no build for 3.15 yet. Install it beside yours, as with"; \
+	  echo "'uv python install 3.14' or 'pyenv install 3.14', or name it: make PYTHON=/path/to/python"; \
+	  exit 1; } >&2
+	@if [ -e $(VENV)/pyvenv.cfg ]; then rm -f $(VENV)/bin/python*; fi
 	$(PYTHON) -m venv $(VENV)
 	$(INSTALL) -r requirements.txt -e .
 	touch $@

@@ -26,7 +26,7 @@ TRUTHS: dict[Statistic, Callable[[np.ndarray], Any]] = {
     "iqm": lambda values: stats.trim_mean(values, 0.25),
 }
 
-Ends = tuple[np.ndarray, np.ndarray]
+type Ends = tuple[np.ndarray, np.ndarray]
 
 
 def main(

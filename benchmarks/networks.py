@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-Examples = tuple[np.ndarray, np.ndarray]  # inputs [member, row, feature], targets [member, row]
+type Examples = tuple[np.ndarray, np.ndarray]  # [member, row, feature] and [member, row]
 
 
 def rings(random: np.random.Generator, members: int) -> Examples:

@@ -9,7 +9,7 @@ from typing import Any
 from benchmarks.networks import KINDS, NETWORKS
 from benchmarks.timing import CONTENDERS
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 SPEED = "model_steps_per_second"
 PEAK = "peak_operations_per_second"
 

@@ -15,7 +15,7 @@ import optax
 from benchmarks.networks import FlaxNetwork, Network
 
 # From weights, other variables, inputs, targets and a key: the mean loss and the new variables.
-Loss = Callable[[Any, Any, jax.Array, jax.Array, Any], tuple[jax.Array, Any]]
+type Loss = Callable[[Any, Any, jax.Array, jax.Array, Any], tuple[jax.Array, Any]]
 
 
 def vmapped(
@@ -41,8 +41,8 @@ def vmapped(
             return (x, y) if rows is None else (x[rows], y[rows])
 
         carry, key = state
-        key, rows, noise = jax.random.split(key, 3)
-        rows = jax.random.randint(rows, (network.chunk, size), 0, len(y)) if size else None
+        key, order, noise = jax.random.split(key, 3)
+        rows = jax.random.randint(order, (network.chunk, size), 0, len(y)) if size else None
         drawn = rows, jax.random.split(noise, network.chunk)
         carry, _ = jax.lax.scan(step, carry, drawn, unroll=4 if tuned else 1)
         inputs, targets = examples(None if rows is None else rows[0])

@@ -18,7 +18,7 @@ STEPS = 10.0 ** -np.arange(1, 25)
 OFFSETS, WEIGHTS = np.array([-2, -1, 1, 2]), np.array([1, -8, 8, -1]) / 12  # fourth order
 NEARBY = 1e-3
 
-PyTree = Any
+type PyTree = Any
 DerivativeMode = Literal["forward", "reverse"]  # in which the gradient is itself differentiated
 
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable
 from importlib import import_module
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from jaxera.errors import require_count, require_number
 
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from jaxera.report.parts import Exhibit
     from jaxera.stats.verdicts import Check
 
-Kind = TypeVar("Kind", bound="Claim")
 FRAMES = 16  # of a player, after the untrained one
 
 
@@ -98,7 +97,7 @@ class Claim:
         return None
 
 
-def claims_in(package: str, kind: type[Kind]) -> dict[str, type[Kind]]:
+def claims_in[Kind: Claim](package: str, kind: type[Kind]) -> dict[str, type[Kind]]:
     """By name, the claim in the claim.py of each of a package's folders."""
     folders = [
         folder.name for folder in files(package).iterdir() if (folder / "claim.py").is_file()

@@ -24,7 +24,7 @@ from jaxera.errors import InputError, require_choice
 from jaxera.storage import hosts, reproduction
 from jaxera.storage.files import MANIFEST, read_manifest
 
-Folder = str | os.PathLike[str]
+type Folder = str | os.PathLike[str]
 OWN_SEEDS = "-own-seeds"  # marks the folder of a sweep that is the same whatever the study's seeds
 
 

@@ -2,16 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import fields, make_dataclass
-from typing import Annotated, TypeVar, cast
+from typing import Annotated, cast
 
 import tyro
 
 from jaxera.nli.settings import Settings
 
-Command = TypeVar("Command")
 
-
-def with_settings(help_key: str) -> Callable[[type[Command]], type[Command]]:
+def with_settings[Command](help_key: str) -> Callable[[type[Command]], type[Command]]:
     """Add a flag, None by default, for each setting that has help under this key."""
 
     def extend(command: type[Command]) -> type[Command]:

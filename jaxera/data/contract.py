@@ -14,7 +14,7 @@ from jaxera.errors import InputError
 from jaxera.models.contract import AnyModel, apply
 from jaxera.models.trees import PyTree, Variables
 
-Batch = PyTree  # of arrays with the examples first; by default (inputs, targets)
+type Batch = PyTree  # of arrays with the examples first; by default (inputs, targets)
 
 
 class Loss(Protocol):

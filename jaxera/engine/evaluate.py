@@ -23,7 +23,7 @@ from jaxera.engine.minibatches import draw_rows
 TILE = 256  # rows scored at a time, so that memory does not grow with the split
 CURVE_ROWS = 2048  # on the way, larger splits are scored on a sample of this size
 
-Scores = dict[str, jax.Array]
+type Scores = dict[str, jax.Array]
 
 
 @partial(jax.jit, static_argnums=0)

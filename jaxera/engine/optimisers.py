@@ -14,7 +14,7 @@ from jaxera.errors import InputError
 from jaxera.models.trees import PyTree, Variables
 
 # From weights to the mean loss and the collections that changed; given a place, of one example.
-Objective = Callable[..., tuple[jax.Array, Variables]]
+type Objective = Callable[..., tuple[jax.Array, Variables]]
 
 # These step from other weights than those that they mean to be scored on.
 TWO_SEQUENCES = (contrib.ScheduleFreeState, contrib.SAMState, optax.LookaheadState)

@@ -34,7 +34,7 @@ FIRST_SEARCH_SEED = 4_000_000_000
 DIGITS = 3  # of a drawn value, so that a paper can print the very value that was trained
 SEARCH = "search"  # the sub-folder
 
-Arm = Mapping[str, Any] | Sequence[Mapping[str, Any]]
+type Arm = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
 
 def tune(

@@ -39,8 +39,8 @@ class PureModel(Protocol):
         """Back to something that the model's own library can run."""
 
 
-AnyModel = nn.Module | PureModel  # a linen module stays as it is, since losses call its own `apply`
-Pair = tuple[Callable[..., Any], Callable[..., Any]]
+type AnyModel = nn.Module | PureModel  # a linen module stays as it is: losses call its own `apply`
+type Pair = tuple[Callable[..., Any], Callable[..., Any]]
 
 
 def read_model(model: AnyModel | Pair) -> AnyModel:

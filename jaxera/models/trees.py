@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-PyTree = Any
-Variables = dict[str, PyTree]  # "params" is trained; the other collections are carried along
+type PyTree = Any
+type Variables = dict[str, PyTree]  # "params" is trained; the other collections are carried along
 
 
 @jax.tree_util.register_static

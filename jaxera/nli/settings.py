@@ -4,7 +4,7 @@
 
 import dataclasses
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from jaxera.errors import InputError, require_choice, require_count, require_number
 from jaxera.nli.dynamics.rules import UpdateRule
@@ -14,7 +14,6 @@ BERT_TINY = "google/bert_uncased_L-2_H-128_A-2"
 BERT_BASE = "google-bert/bert-base-uncased"
 CHECKED_WIDTHS, CHECKED_BETAS = (2, 16, 128, 768), (0.1, 1.0, 20.0, 200.0)  # by `jaxera gradcheck`
 
-_Value = TypeVar("_Value")
 Encoding = Literal["separate", "cross", "words"]
 Pooling = Literal["mean", "cls"]
 Head = Literal["plain", "rich"]
@@ -24,9 +23,9 @@ Precision = Literal["auto", "float32", "bfloat16"]
 Preset = Literal["authors", "authors-tiny", "joint"]
 
 
-def _option(
-    default: _Value, help: str, bounds: tuple[float, ...] = (), audit: bool | str = False
-) -> _Value:
+def _option[Value](
+    default: Value, help: str, bounds: tuple[float, ...] = (), audit: bool | str = False
+) -> Value:
     """A field of `Settings`, and so a flag of `nli train` and a keyword of `train`.
 
     `bounds` are the least and the most. With `audit` the audit takes it too, under the same help

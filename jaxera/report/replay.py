@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -14,7 +14,6 @@ _ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "tanh": np.tanh,
     "none": lambda x: x,
 }
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,7 @@ def typical_seed(runs: xr.Dataset, **setting: Any) -> int:
     return runs["shown_seed"].sel(setting | {"pick": "typical"}).item()
 
 
-def some(values: Sequence[T], most: int) -> list[T]:
+def some[Item](values: Sequence[Item], most: int) -> list[Item]:
     """Evenly chosen, with the first and the last."""
     return [values[i] for i in np.unique(np.linspace(0, len(values) - 1, most).round().astype(int))]
 

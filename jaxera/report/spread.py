@@ -52,7 +52,7 @@ def strip(check: Check) -> Strip:
         return ((_finite(numbers) - low) / (high - low)).round(4).tolist()
 
     counts, edges = np.histogram(place(values), BINS, (0, 1))
-    heights = np.maximum(counts / max(counts.max(), 1), 0.06)  # a lone seed stays visible
+    heights = np.maximum(counts / counts.max(initial=1), 0.06)  # a lone seed stays visible
     ticks = np.asarray(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high))
     ticks = ticks[abs(ticks - (low + high) / 2) < 0.45 * (high - low)]
     wide = max(len(plain(tick, 4)) for tick in [0, *ticks]) > 6

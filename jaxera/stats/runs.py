@@ -1,11 +1,9 @@
 """A sweep's results, in which selecting a step gives that step's values."""
 
 from collections.abc import Mapping
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import xarray as xr
-
-AnyDataset = TypeVar("AnyDataset", bound=xr.Dataset)
 
 
 class Runs(xr.Dataset):
@@ -35,7 +33,7 @@ def as_runs(results: xr.Dataset) -> Runs:
     return Runs(results.data_vars, results.coords, results.attrs)
 
 
-def at_selected_step(runs: AnyDataset) -> AnyDataset:
+def at_selected_step[AnyDataset: xr.Dataset](runs: AnyDataset) -> AnyDataset:
     """If one step is selected, take each score from its curve, and drop what has no curve."""
     if "step" not in runs.coords or runs["step"].ndim or "diverged" not in runs.coords:
         return runs

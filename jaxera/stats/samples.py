@@ -20,8 +20,8 @@ from jaxera.stats.rows import SharedRows, shared_rows_of
 REACH_UNKNOWN = 18
 REACH_KNOWN = 6  # besides the untrained score, which an overfitted model can be worse than
 
-Values = xr.Dataset | xr.DataArray | ArrayLike
-Range = tuple[float, float]
+type Values = xr.Dataset | xr.DataArray | ArrayLike
+type Range = tuple[float, float]
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,10 @@
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import TypeVar
 
 import jax
 import numpy as np
 
-_State = TypeVar("_State")
 SAVE_SECONDS = 30.0
 TRAINING_PER_SAVE = 20  # so that a slow disk takes at most a twentieth of the time
 
@@ -40,7 +38,7 @@ def pack_state(state: object, name: str) -> dict[str, np.ndarray]:
     }
 
 
-def unpack_state(arrays: Mapping[str, np.ndarray], name: str, fresh: _State) -> _State | None:
+def unpack_state[State](arrays: Mapping[str, np.ndarray], name: str, fresh: State) -> State | None:
     """The saved state with the tree, shapes and types of `fresh`, or None if it does not fit."""
     leaves, structure = jax.tree.flatten(fresh)
     count = sum(key.startswith(f"{name}/") for key in arrays)

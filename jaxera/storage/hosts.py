@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -13,8 +13,6 @@ from jax.experimental.multihost_utils import broadcast_one_to_all, process_allga
 
 from jaxera.errors import InputError
 from jaxera.storage.files import own_folder
-
-_Tree = TypeVar("_Tree")
 
 
 def leads() -> bool:
@@ -59,7 +57,7 @@ def lead_folder(
         yield manifest
 
 
-def leaders_arrays(tree: _Tree) -> _Tree:
+def leaders_arrays[Tree](tree: Tree) -> Tree:
     """The leader's values for a pytree that has the same shapes on every host."""
     return broadcast_one_to_all(tree) if jax.process_count() > 1 else tree
 

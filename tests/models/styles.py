@@ -4,17 +4,11 @@ import equinox as eqx
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import pytest
+from flax import nnx
 
 import jaxera
 
-try:
-    from flax import nnx
-except (ImportError, AttributeError, TypeError):  # flax.nnx 0.12.12 on JAX 0.12.2
-    nnx = None
-
-needs_nnx = pytest.mark.skipif(nnx is None, reason="flax.nnx does not import on this JAX")
-STYLES = ["linen", pytest.param("nnx", marks=needs_nnx), "equinox", "pair"]
+STYLES = ["linen", "nnx", "equinox", "pair"]
 
 
 class LinenNet(nn.Module):
@@ -30,7 +24,7 @@ class LinenNet(nn.Module):
         return nn.Dense(1)(nn.Dropout(self.rate, deterministic=not is_train)(jnp.tanh(x)))
 
 
-class NNXNet(nnx.Module if nnx else object):
+class NNXNet(nnx.Module):
     def __init__(self, width=16, rate=0.0, norm=False, *, rngs):
         self.first, self.last = nnx.Linear(2, width, rngs=rngs), nnx.Linear(width, 1, rngs=rngs)
         self.norm = nnx.BatchNorm(width, momentum=0.9, rngs=rngs) if norm else None

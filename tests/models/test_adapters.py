@@ -7,13 +7,14 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
+from flax import nnx
 
 import jaxera
 from jaxera import InputError, Rings, sweep
 from jaxera.engine.results import trees
 from jaxera.models.trees import is_weight
 from tests.models import styles
-from tests.models.styles import STYLES, needs_nnx, network, nnx, run_in_own_library
+from tests.models.styles import STYLES, network, run_in_own_library
 
 DATA = Rings(points=100, test_points=200)
 QUICK = {"steps": 200, "seeds": 2, "learning_rate": 0.03, "record": 1, "progress": False}
@@ -204,10 +205,8 @@ def forgets_the_mode(model, variables, batch, key):
         ),
         (lambda: styles.LinenNet(rate=0.5), forgets_the_mode, "Dropout_0"),
         (lambda: jaxera.Equinox(EquinoxUnreachable), None, "drop"),
-        pytest.param(lambda: jaxera.NNX(NNXUnreachable, rate=0.5), None, "drop", marks=needs_nnx),
-        pytest.param(
-            lambda: nnx.bridge.to_linen(styles.NNXNet, rate=0.5), None, "drop", marks=needs_nnx
-        ),
+        (lambda: jaxera.NNX(NNXUnreachable, rate=0.5), None, "drop"),
+        (lambda: nnx.bridge.to_linen(styles.NNXNet, rate=0.5), None, "drop"),
     ],
 )
 def test_a_layer_that_never_gets_a_training_mode_is_named(make, loss, layer):
@@ -231,7 +230,6 @@ def test_a_built_model_is_refused_with_the_way_to_give_it():
         jaxera.Equinox(built)
 
 
-@needs_nnx
 def test_an_nnx_model_may_hold_a_bare_array():
     class Masked(nnx.Module):
         def __init__(self, rngs):

@@ -12,7 +12,7 @@ import charset_normalizer
 
 from jaxera.errors import InputError
 
-Row = list[str]
+type Row = list[str]
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 PREVIEW_ROWS = 50
 QUOTED_CELL = re.compile(rb'(?<![^\t\r\n]) *"((?:[^"]|"")*+)"(?![^\t\r\n])')

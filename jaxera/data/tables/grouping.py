@@ -37,7 +37,8 @@ class Groups:
         joined = _join(self.of_row, codes, shared)
         if joined.max() == self.of_row.max():
             return
-        if not insist and np.bincount(joined).max() > max(most, np.bincount(self.of_row).max()):
+        allowed = max(most, int(np.bincount(self.of_row).max()))
+        if not insist and np.bincount(joined).max() > allowed:
             self.refused.append(reason)
             return
         self.of_row = joined

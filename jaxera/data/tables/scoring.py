@@ -10,7 +10,7 @@ import numpy as np
 IMBALANCE = 2  # the largest class has at least so many times the rows of the smallest
 UNSEEN = 0.5  # rows counted for a class that training lacks, whose loss would be infinite
 
-ByClass = dict[str, jax.Array]
+type ByClass = dict[str, jax.Array]
 
 
 def is_imbalanced(classes: np.ndarray) -> bool:

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ SPLITS = ("train", "validation", "test")
 SPLIT_NAMES = {"valid": "validation", "val": "validation", "dev": "validation"}
 
 # A path, a DataFrame, a dict of columns, an array, or a `datasets` Dataset or DatasetDict.
-Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any] | ArrayLike
+type Source = str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any] | ArrayLike
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from jaxera.errors import InputError, require_choice, require_number
 from jaxera.models.contract import AnyModel, apply
 from jaxera.models.trees import PyTree, Variables
 
-Names = str | Sequence[str]
+type Names = str | Sequence[str]
 MOST_FULL_BATCH_ROWS = 500
 BATCH_SIZE = 128
 

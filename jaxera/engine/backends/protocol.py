@@ -14,7 +14,7 @@ from jaxera.engine.planning.groups import Group
 # All but `shared`, `steps` and `final` have a row for each member, and `np.asarray` reads them.
 Program = Literal["start", "advance", "evaluate"]
 PROGRAMS: tuple[Program, ...] = ("start", "advance", "evaluate")
-Compiling = Future[Callable[..., Any]]
+type Compiling = Future[Callable[..., Any]]
 
 
 class Unsuitable(Exception):

@@ -13,8 +13,8 @@ MOST_SETTINGS = 100_000
 WHOLE = ("setting", "arm")  # the names of an axis whose values each set several things
 GIVEN = ("start", "mask")  # the arguments that hold arrays for each seed
 
-Over = Mapping[str, Any] | Sequence[Mapping[str, Any]]
-Axes = dict[str, dict[Any, Any]]  # axis name -> label -> value
+type Over = Mapping[str, Any] | Sequence[Mapping[str, Any]]
+type Axes = dict[str, dict[Any, Any]]  # axis name -> label -> value
 
 
 class Whole(dict[str, Any]):

@@ -15,7 +15,7 @@ from jaxera.engine.results.origin import join_origins
 from jaxera.stats.metrics import metrics_of
 from jaxera.stats.runs import Runs
 
-Record = dict[str, np.ndarray]  # one block's results; docs/formats.md lists the arrays
+type Record = dict[str, np.ndarray]  # one block's results; docs/formats.md lists the arrays
 
 
 def join_records(records: Sequence[Record], outline: Mapping[str, Any]) -> xr.Dataset:

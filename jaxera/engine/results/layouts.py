@@ -12,7 +12,7 @@ from jaxera.engine.planning.tracing import member_shapes
 from jaxera.engine.results.trees import tree_of
 from jaxera.models.trees import Variables, named_leaves
 
-Layout = list[tuple[list[str], list[int], str]]  # the path, shape and type of each array
+type Layout = list[tuple[list[str], list[int], str]]  # the path, shape and type of each array
 
 
 def layouts_of(groups: Sequence[Group]) -> list[Layout]:

@@ -136,7 +136,7 @@ def train_block(
 
 def _check_labels(block: Block, entry: Entry) -> None:
     scores = [values for name, values in entry.items() if name.startswith("curve/")]
-    if (odd := np.isnan(scores).any(0)).any():
+    if (odd := np.isnan(np.array(scores)).any(0)).any():
         require_fitting_labels(block.group, block.settings[odd], block.seeds[odd])
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxera.engine.results.dataset import Record
 
-Entry = dict[str, np.ndarray]
+type Entry = dict[str, np.ndarray]
 
 
 @dataclass

@@ -22,7 +22,7 @@ SAME_ROUNDING = 1e-6
 DRIFT_AT_START, DRIFT_PER_STEP, MOST_DRIFT = 1e-4, 2e-5, 0.05
 METRIC_DRIFT = 0.02  # since one example moves an accuracy by a whole notch
 
-Curves = dict[str, np.ndarray]
+type Curves = dict[str, np.ndarray]
 
 
 def require_same_results(
@@ -72,7 +72,7 @@ def _choose(
 
 def _curves(record: Record, row: int, records: int) -> Curves:
     """An unfinished curve is masked where it has not got to."""
-    curves = {}
+    curves: Curves = {}
     for key in filter(lambda key: key.startswith("curve/"), record):
         curve, known = np.ma.masked_all(records), record[key][row, :records]
         curve[: len(known)] = known

@@ -19,9 +19,9 @@ from jaxera.errors import InputError
 from jaxera.models.contract import adapt
 from jaxera.models.trees import PyTree, is_array, named_leaves, rows_of
 
-Path = tuple[str, ...]
-ArraysByPath = dict[Path, np.ndarray]  # with a row for each seed, or for each member
-Shapes = Mapping[Path, jax.ShapeDtypeStruct]
+type Path = tuple[str, ...]
+type ArraysByPath = dict[Path, np.ndarray]  # with a row for each seed, or for each member
+type Shapes = Mapping[Path, jax.ShapeDtypeStruct]
 
 
 class Given(NamedTuple):

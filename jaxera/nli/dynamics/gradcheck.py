@@ -9,6 +9,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import DTypeLike
 from scipy.special import softmax
 
 from jaxera.derivatives import check_gradient
@@ -102,7 +103,7 @@ def _cases(width: int, betas: Sequence[float]) -> Iterator[Case]:
 
 
 def closed_form(
-    h: np.ndarray, anchors: np.ndarray, beta: float, dtype: type = jnp.float64
+    h: np.ndarray, anchors: np.ndarray, beta: float, dtype: DTypeLike = jnp.float64
 ) -> np.ndarray:
     """∇V = −(β/‖h‖) Σₖ pₖ (Âₖ − cos(h, Aₖ) h/‖h‖), where p = softmax(β cos), in float64 NumPy."""
     h, anchors = np.asarray(h, np.float64), np.asarray(anchors, np.float64)
@@ -112,13 +113,13 @@ def closed_form(
     return -beta / length * softmax(beta * cosines) @ (units - np.outer(cosines, h / length))
 
 
-def _softened_length(h: np.ndarray, dtype: type) -> float:
+def _softened_length(h: np.ndarray, dtype: DTypeLike) -> float:
     """‖h‖ as V defines it in this precision, which is not quite zero at h = 0."""
     precision = np.finfo(np.float64 if dtype == jnp.float64 else np.float32).eps
     return np.hypot(np.linalg.norm(np.asarray(h, np.float64)), float(precision))
 
 
-def _rounding_error(case: Case, dtype: type) -> float:
+def _rounding_error(case: Case, dtype: DTypeLike) -> float:
     """The error of ∇V computed in `dtype`, beside β/‖h‖, the longest that ∇V can be."""
     h, anchors = case.h.astype(np.dtype(dtype)), case.anchors.astype(np.dtype(dtype))
     gradient, curvature = _gradient_and_curvature(energy, h, anchors, case.beta)

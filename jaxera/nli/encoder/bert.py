@@ -99,7 +99,7 @@ class Bert(Part):
         x = words + embed(rows.positions, config.max_position_embeddings, "positions")
         x += embed(rows.types, config.type_vocab_size, "types")
         x = self.drop(self.normalise(x, "norm"))
-        visible = rows.sequences[:, :, None] == rows.sequences[:, None, :]
+        visible = jnp.equal(rows.sequences[:, :, None], rows.sequences[:, None, :])
         for index in range(config.num_hidden_layers):
             x = Layer(config, self.dropout, self.dtype, name=f"layer_{index}")(x, visible)
         return x

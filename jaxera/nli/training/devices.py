@@ -2,7 +2,6 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import TypeVar
 
 import jax
 import numpy as np
@@ -18,14 +17,13 @@ WHOLE, SPLIT = PartitionSpec(), PartitionSpec("microbatches")
 SHARES = 4  # each holds a whole gradient; a fixed number keeps the rounding apart from the cores
 
 Stepped = tuple[Params, optax.OptState, jax.Array]  # the last is the loss
-_Tree = TypeVar("_Tree")
 
 
 def _mesh() -> Mesh:
     return Mesh(np.array(jax.devices()), ("microbatches",))
 
 
-def to_devices(tree: _Tree, split: bool = False) -> _Tree:
+def to_devices[Tree](tree: Tree, split: bool = False) -> Tree:
     """Copy arrays that every host has to all devices, or split their first axis among them."""
     sharding = NamedSharding(_mesh(), SPLIT if split else WHOLE)
 
@@ -36,7 +34,7 @@ def to_devices(tree: _Tree, split: bool = False) -> _Tree:
     return jax.tree.map(put, tree)
 
 
-def local(tree: _Tree) -> _Tree:
+def local[Tree](tree: Tree) -> Tree:
     """This host's copy of arrays that all devices hold."""
     return jax.tree.map(lambda leaf: leaf.addressable_data(0), tree)
 

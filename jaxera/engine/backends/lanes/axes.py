@@ -9,7 +9,7 @@ from jaxera.engine.backends.lanes.rules.arithmetic import ELEMENTWISE
 from jaxera.engine.backends.lanes.rules.generators import HASHES
 from jaxera.engine.backends.lanes.rules.indexing import SCATTERS
 
-AxisOfEach = Sequence[int | None]
+type AxisOfEach = Sequence[int | None]
 _REDUCTIONS = {f"reduce_{kind}" for kind in ("sum", "prod", "max", "min", "and", "or", "xor")}
 _WINDOWS = ("reduce_window_sum", "reduce_window_max", "reduce_window_min", "select_and_scatter_add")
 # These treat every axis alike but those in one parameter.

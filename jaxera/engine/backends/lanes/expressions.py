@@ -135,7 +135,7 @@ class Index(NamedTuple):
         return total
 
 
-Position = tuple[Index, ...]
+type Position = tuple[Index, ...]
 ZERO = Index()
 
 

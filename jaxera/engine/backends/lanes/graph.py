@@ -147,10 +147,7 @@ def _needed_params(name: str, params: dict[str, Any]) -> dict[str, Any]:
     if name == "cond":
         return {"branches": tuple(map(read_jaxpr, params["branches"]))}
     if name == "scan":
-        if "ft_in" in params:  # from JAX 0.11 on
-            consts, carry, _ = map(len, params["ft_in"].unpack())
-        else:
-            consts, carry = params["num_consts"], params["num_carry"]
+        consts, carry, _ = map(len, params["ft_in"].unpack())
         counts = {"consts": consts, "carried": carry, "length": params["length"]}
         return counts | {"body": read_jaxpr(params["jaxpr"]), "reverse": params["reverse"]}
     if name == "scatter" and params["update_jaxpr"] is not None:

@@ -69,7 +69,7 @@ class Repeat:
         return {buffer: None for statement in self.body for buffer in statement.writes}
 
 
-Statement = Nest | Repeat
+type Statement = Nest | Repeat
 
 
 def nests_in(statements: list[Statement]) -> Iterator[Nest]:

@@ -19,10 +19,10 @@ from jaxera.engine.backends.lanes.expressions import (
 )
 from jaxera.engine.backends.lanes.statements import Assignment, Nest, Statement, Total
 
-Shape = tuple[int, ...]
-Element = Callable[[Position], Expr]
+type Shape = tuple[int, ...]
+type Element = Callable[[Position], Expr]
 # Given the totals so far and the indices outside and inside the reduction, the next totals.
-Update = Callable[[Sequence[Expr], Position, Position], Sequence[Expr]]
+type Update = Callable[[Sequence[Expr], Position, Position], Sequence[Expr]]
 
 _MOST_LAZY_COST = 64
 _MOST_UNROLLED_TERMS = 3

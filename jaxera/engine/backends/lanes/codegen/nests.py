@@ -10,7 +10,7 @@ from jaxera.engine.backends.lanes.codegen.targets import Target
 from jaxera.engine.backends.lanes.expressions import BOOL, ZERO, Buffer, Expr, Index, Position
 from jaxera.engine.backends.lanes.statements import Nest
 
-Offsets = dict[Expr, int]  # of one element from the corner of its tile
+type Offsets = dict[Expr, int]  # of one element from the corner of its tile
 
 
 def write_nest(nest: Nest, target: Target, declarations: dict[str, None]) -> str:

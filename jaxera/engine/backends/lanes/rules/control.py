@@ -18,7 +18,7 @@ from jaxera.engine.backends.lanes.rules.table import Site, rule
 from jaxera.engine.backends.lanes.statements import Assignment, Nest, Repeat
 from jaxera.engine.backends.lanes.tensors import Scope, Tensor
 
-Flags = list[bool]  # for each of some values, whether it varies between members
+type Flags = list[bool]  # for each of some values, whether it varies between members
 
 
 def _repeat(

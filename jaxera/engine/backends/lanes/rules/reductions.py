@@ -30,8 +30,8 @@ from jaxera.engine.backends.lanes.statements import Assignment, Nest
 from jaxera.engine.backends.lanes.tensors import Shape, Tensor
 from jaxera.engine.backends.protocol import Unsuitable
 
-Ints = Sequence[int]
-Margins = Sequence[tuple[int, int]]
+type Ints = Sequence[int]
+type Margins = Sequence[tuple[int, int]]
 
 COMBINE: dict[str, Callable[[Expr, Expr], Expr]] = {
     "sum": operator.add,

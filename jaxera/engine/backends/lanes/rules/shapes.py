@@ -18,7 +18,7 @@ from jaxera.engine.backends.lanes.expressions import (
 from jaxera.engine.backends.lanes.rules.table import Site, rule
 from jaxera.engine.backends.lanes.tensors import Scope, Shape, Tensor
 
-Padding = Sequence[tuple[int, int, int]]  # for each axis: before, after and between the elements
+type Padding = Sequence[tuple[int, int, int]]  # for each axis: before, after and between elements
 
 
 @rule("iota")

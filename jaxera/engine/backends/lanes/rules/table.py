@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,12 +31,13 @@ class Site(NamedTuple):
         return self.results[0].dtype
 
 
-Rule = TypeVar("Rule", bound=Callable[..., Tensor | Sequence[Tensor]])
 RULES: dict[str, Callable[..., Tensor | Sequence[Tensor]]] = {}
 LOOPS = ("while", "scan", "cond", "tiles")
 
 
-def rule(*primitives: str) -> Callable[[Rule], Rule]:
+def rule[Rule: Callable[..., Tensor | Sequence[Tensor]]](
+    *primitives: str,
+) -> Callable[[Rule], Rule]:
     def register(function: Rule) -> Rule:
         RULES.update(dict.fromkeys(primitives, function))
         return function
