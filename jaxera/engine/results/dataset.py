@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,17 +23,10 @@ def join_records(records: Sequence[Record], outline: Mapping[str, Any]) -> xr.Da
     axes = dict(outline["axes"])
     grid = tuple(map(len, axes.values()))
     setting, seed = (np.concatenate([r[name] for r in records]) for name in ("setting", "seed"))
-
-    def spread(values: np.ndarray, chosen: Any = slice(None)) -> np.ndarray:
-        """From one row for each chosen member to [*axes, seed, ...]."""
-        seeds, column = np.unique(seed[chosen], return_inverse=True)
-        full = np.full((math.prod(grid), len(seeds), *values.shape[1:]), np.nan, values.dtype)
-        full[setting[chosen], column] = values
-        return full.reshape(*grid, *full.shape[1:])
-
+    all_seeds, spread = _places(grid, setting, seed)
     finite = np.concatenate([record["finite"].all(1) for record in records])
     diverged = spread(finite.astype(np.float32)) == 0
-    coords = {**axes, "seed": np.unique(seed), "step": outline["steps"]}
+    coords = {**axes, "seed": all_seeds, "step": outline["steps"]}
     # As a coordinate it follows every metric through selections and comparisons, into the checks.
     coords["diverged"] = (*axes, "seed"), diverged
     coords["layout"] = tuple(axes), np.reshape(outline["layout_of_setting"], grid)
@@ -57,9 +50,9 @@ def join_records(records: Sequence[Record], outline: Mapping[str, Any]) -> xr.Da
             finals[name] = (*axes, "seed"), np.where(diverged, np.nan, spread(steps))
     for name, dims in (("weights", ["kept_seed"]), ("snapshots", ["snapshot_seed", "step"])):
         if (chosen := np.concatenate([record[f"has_{name}"] for record in records])).any():
-            coords[dims[0]] = np.unique(seed[chosen])
+            coords[dims[0]], spread_chosen = _places(grid, setting[chosen], seed[chosen])
             weights = stack_padded([record[name] for record in records])
-            others[name] = (*axes, *dims, "weight"), spread(weights, chosen)
+            others[name] = (*axes, *dims, "weight"), spread_chosen(weights)
 
     attrs: dict[str, Any] = {**join_origins(record["origin"] for record in records)}
     attrs |= {"layouts": json.dumps(outline["layouts"]), "identity": outline["identity"]}
@@ -70,6 +63,21 @@ def join_records(records: Sequence[Record], outline: Mapping[str, Any]) -> xr.Da
     if any(trees := outline.get("trees", [])):
         attrs["trees"] = json.dumps(trees)
     return with_facts(Runs(finals | others, coords, attrs), records, outline)
+
+
+def _places(
+    grid: tuple[int, ...], setting: np.ndarray, seed: np.ndarray
+) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
+    """These members' seeds, and a function from a row for each member to [*axes, seed, ...]."""
+    seeds, column = np.unique(seed, return_inverse=True)
+    places = setting * len(seeds) + column
+
+    def spread(values: np.ndarray) -> np.ndarray:
+        full = np.full((math.prod(grid) * len(seeds), *values.shape[1:]), np.nan, values.dtype)
+        full[places] = values
+        return full.reshape(*grid, len(seeds), *values.shape[1:])
+
+    return seeds, spread
 
 
 def _epochs(outline: Mapping[str, Any]) -> tuple[Any, np.ndarray]:
