@@ -72,9 +72,10 @@ def _page_of(source: Study | Finding | xr.Dataset | Folder) -> Page:
         source = Study([source])
     if isinstance(source, Study):
         if any(finding.family == "nli" for finding in source.findings):
+            from jaxera.nli.audit.rate_map.finding import RateMap
             from jaxera.nli.audit.run import CLAIMS
 
-            return study_page(source, CLAIMS)
+            return study_page(source, CLAIMS | {RateMap.name: RateMap})
         return study_page(source, SMALL_CLAIMS)
     if isinstance(source, xr.Dataset):
         return sweep_page(source, {}, {})

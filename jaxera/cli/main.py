@@ -20,6 +20,7 @@ COMMANDS = {
     "nli eval": "score a saved NLI model",
     "nli predict": "label a pair of sentences, or a file of pairs",
     "nli audit": "test the NLI claims on many seeds",
+    "nli map": "map where the paper's swap survives, by rate and epoch",
 }
 
 

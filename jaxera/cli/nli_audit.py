@@ -23,7 +23,7 @@ class Command:
     names: Annotated[
         tyro.conf.Positional[tuple[str, ...]], tyro.conf.arg(metavar="[NAME ...]")
     ] = ()
-    """Any of swap, direction, necessity, fixed-point, alignment, relation and encoder; or all."""
+    """Any of swap, state, direction, necessity, fixed-point, alignment, relation and encoder."""
     data: str = SNLI
     """A hub name or a folder, with training, validation and test splits."""
     labels: tuple[str, ...] = ()

@@ -1,3 +1,4 @@
+from .audit.rate_map.run import map_swap as map_swap
 from .checkpoints import load as load
 from .comparison import compare_steps as compare_steps
 from .dynamics.gradcheck import check_energy as check_energy

@@ -45,6 +45,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "clip": 5.0,
     },
 }
+MAP_RATES = (1e-3, 2e-3, 4e-3, 6e-3, 1e-2)  # from the authors' own to past `authors-tiny`'s
 
 
 def chosen(preset: str | None, options: dict[str, Any], start: Settings | None) -> dict[str, Any]:

@@ -1,12 +1,17 @@
 """Which models the audit trains, and how. Both modes read their recipes from here."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from jaxera.errors import InputError, require_choice
 from jaxera.nli.data.pairs import LABELS, Pairs, sample_pairs, sample_rows
+from jaxera.nli.data.seen import held_out
+from jaxera.nli.data.sources import Assignments, read_pairs
+from jaxera.nli.model import Model
 from jaxera.nli.presets import PRESETS, chosen
 from jaxera.nli.settings import Settings
 
@@ -46,6 +51,9 @@ class Design:
     def options_of(self, variant: str) -> dict[str, Any]:
         return self.options | VARIANTS[variant]
 
+    def splits_of(self, variant: str) -> dict[str, Pairs]:
+        return {"train": self.train.take(self.rows_of(variant)), "validation": self.validation}
+
     def rows_of(self, variant: str) -> np.ndarray:
         """Its training rows. Joint retraining takes a balanced part, at most a third of them."""
         labels = self.train.labels
@@ -53,6 +61,12 @@ class Design:
             return np.arange(len(labels))
         limit = max(len(LABELS), min(JOINT_PAIRS, len(labels) // 3))
         return sample_rows(self.train, Settings(limit=limit, balanced=True))
+
+
+def retraining(start: Model) -> dict[str, Any]:
+    """The options of `train` that joint retraining adds, when the encoder trains too."""
+    optimiser = {"schedule": "cosine", "encoder_clip": 1.0, "clip": PRESETS["joint"]["clip"]}
+    return {"start_from": start, **start.settings.pick("epochs", "batch_size"), **optimiser}
 
 
 def read_options(preset: str | None, finetune: bool, options: dict[str, Any]) -> dict[str, Any]:
@@ -80,6 +94,25 @@ def design_of(splits: dict[str, Pairs], options: dict[str, Any]) -> Design:
         order = np.random.default_rng(0).permutation(group.max() + 1)[group].argsort(kind="stable")
         validation = validation.take(np.sort(order[:VALIDATION_PAIRS]))
     return Design(train, validation, options | {"limit": None})
+
+
+def read_tests(
+    data: str | Path,
+    parts: dict[str, Pairs],
+    seen: np.ndarray,
+    others: Sequence[str | Path] = (),
+    labels: Assignments = (),
+) -> dict[str, Pairs]:
+    if "test" not in parts:
+        raise InputError(f"{data} has no labelled test split; name one with --splits test=NAME")
+    tests = {"test": parts["test"]}
+    for source in others:
+        name = "/".join(Path(source).parts[-2:])
+        tests[str(source) if name in tests else name] = read_pairs(source, labels=labels)
+    tests = {name: held_out(pairs, seen, name) for name, pairs in tests.items()}
+    for name, pairs in tests.items():
+        require_all_labels(pairs, name)
+    return tests
 
 
 def premise_groups(pairs: Pairs) -> np.ndarray:

@@ -14,6 +14,8 @@ from jaxera.stats.verdicts import Check, check_mean
 
 POINT = 0.01  # of accuracy
 AUDITED = "audited"  # stands for the saved model if there is one, and otherwise for "learned"
+LEAST_LEAD = 5 * POINT  # of mean recall over guessing, for a model to count as having learned
+MAY_GUESS = ("hypothesis", "words")  # models whose handicap may rightly leave them at chance
 BOUNDS = ["estimate", "low", "high"]
 
 PairScores = dict[str, np.ndarray]
@@ -35,6 +37,22 @@ class Evidence:
         """[seed, pair]: 1 or 0, and NaN where the model's output was not finite."""
         predicted = self[model][condition]
         return np.where(predicted == DIVERGED, np.nan, predicted == self.labels)
+
+    def at_chance(self, model: str, condition: str = "trained") -> np.ndarray:
+        """[seed]: whether it does little better than a guess, however common each label is."""
+        correct = self.correct(model, condition)
+        recalls = [correct[:, self.labels == label].mean(1) for label in range(len(LABELS))]
+        return (np.mean(recalls, 0) < 1 / len(LABELS) + LEAST_LEAD) & (model not in MAY_GUESS)
+
+    def unless_at_chance(
+        self, values: np.ndarray, model: str = AUDITED, condition: str = "trained"
+    ) -> np.ndarray:
+        """A model at chance has nothing to lose, so its seed counts as one that diverged."""
+        return np.where(self.at_chance(model, condition)[:, None], np.nan, values)
+
+    def judged(self, model: str, condition: str = "trained") -> np.ndarray:
+        """`correct`, as a check takes it."""
+        return self.unless_at_chance(self.correct(model, condition), model)
 
     def shared_variance(self, values: np.ndarray, pairs: Any = slice(None)) -> float:
         """The variance of the mean of [seed, pair] values, were the premises drawn again."""

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from jaxera.nli import checkpoints
-from jaxera.nli.audit.design import RETRAINED, Design
+from jaxera.nli.audit.design import RETRAINED, Design, retraining
 from jaxera.nli.audit.subject import Subject, Vectors
 from jaxera.nli.data.pairs import Pairs
 from jaxera.nli.model import Model
-from jaxera.nli.presets import PRESETS
 from jaxera.nli.training.run import train
 
 BEST = "best"  # in a model's folder: its best epoch, when that is not the last
@@ -42,12 +41,9 @@ class Finetuned:
         if variant == "words":  # a rate that suits BERT would leave the embeddings where they are
             options.pop("encoder_learning_rate", None)
         if variant in RETRAINED:
-            options["start_from"] = start = self.train("learned", seed)
-            options |= start.settings.pick("epochs", "batch_size")
-            options |= {"schedule": "cosine", "encoder_clip": 1.0, "clip": PRESETS["joint"]["clip"]}
-        pairs = self.design.train.take(self.design.rows_of(variant))
+            options |= retraining(self.train("learned", seed))
         model = train(
-            {"train": pairs, "validation": self.design.validation},
+            self.design.splits_of(variant),
             folder,
             after_epoch=partial(_keep_if_best, folder / BEST),
             progress=self.progress,

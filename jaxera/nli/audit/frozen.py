@@ -18,7 +18,7 @@ from jaxera.engine.sweep import sweep
 from jaxera.nli.audit.design import RETRAINED, Design
 from jaxera.nli.audit.subject import MLP, Subject, Vectors
 from jaxera.nli.data.pairs import Pairs
-from jaxera.nli.dynamics.classifier import Classifier, Output
+from jaxera.nli.dynamics.classifier import Classifier, Output, Pair
 from jaxera.nli.dynamics.losses import LossWeights, pair_losses
 from jaxera.nli.encoder.cache import encode_cached
 from jaxera.nli.model import Model
@@ -31,7 +31,7 @@ class OnPairs(Classifier):
 
     traced = ("alpha", "beta", "feedback", "noise", "mlp_scale")
 
-    def __call__(self, pair: tuple[jax.Array, jax.Array]) -> Output:  # type: ignore[override]
+    def __call__(self, pair: Pair) -> Output:  # type: ignore[override]
         return super().__call__(*pair)
 
 

@@ -13,15 +13,15 @@ from jaxera.claims.study import Study, save_study
 from jaxera.engine.planning.grid import read_seeds
 from jaxera.errors import InputError, require_choice, require_count, require_number
 from jaxera.nli.audit.claim import NliClaim
-from jaxera.nli.audit.design import design_of, read_options, require_all_labels
+from jaxera.nli.audit.design import design_of, read_options, read_tests
 from jaxera.nli.audit.finetuned import Finetuned
 from jaxera.nli.audit.frozen import Frozen
 from jaxera.nli.audit.judging import gather_evidence, judge
 from jaxera.nli.audit.scope import AuditScope
-from jaxera.nli.audit.scoring import Scorer
-from jaxera.nli.data.pairs import LABELS, Pairs, digest_pairs
-from jaxera.nli.data.seen import held_out, pair_hashes
-from jaxera.nli.data.sources import Assignments, assignments, read_pairs, read_splits
+from jaxera.nli.audit.scoring import Scorer, Scores
+from jaxera.nli.data.pairs import LABELS, digest_pairs
+from jaxera.nli.data.seen import pair_hashes
+from jaxera.nli.data.sources import Assignments, assignments, read_splits
 from jaxera.nli.evaluation import as_model
 from jaxera.nli.model import Model, pretrained
 from jaxera.nli.settings import SNLI
@@ -49,10 +49,11 @@ def audit(
     progress: bool = True,
     **options: Any,
 ) -> Study:
-    """Test the named NLI claims, or all seven. The same call resumes an unfinished run.
+    """Test the named NLI claims, or all eight. The same call resumes an unfinished run.
 
     Args:
-        names: Any of swap, direction, necessity, fixed-point, alignment, relation and encoder.
+        names: Any of swap, state, direction, necessity, fixed-point, alignment, relation and
+            encoder.
         out: The folder for the models, their scores and the report.
         data: A hub name or a folder, with training, validation and test splits.
         seeds: A count, or the seeds themselves.
@@ -91,7 +92,7 @@ def audit(
     require_count("steps", choices.get("steps", 1))
     design = design_of(parts, choices | source.settings.pick("encoder"))
     seen = np.union1d(source.seen, pair_hashes(design.train))
-    tests = _read_tests(data, parts, also_test, reading["labels"], seen)
+    tests = read_tests(data, parts, seen, also_test, reading["labels"])
 
     flags: dict[str, Any] = {"data": data, "also_test": also_test, "finetune": finetune}
     flags |= {"preset": preset, "model": "MODEL" if isinstance(model, Model) else model, **given}
@@ -109,8 +110,7 @@ def audit(
         trainer: Finetuned | Frozen = Finetuned(design, pairs, folder, progress)
         if not finetune:
             trainer = Frozen(design, source, pairs, seeds, folder, float(mlp_rate), progress)
-        digests = [digest_pairs(test)[:12] for test in pairs]
-        scorer = Scorer(trainer.subjects, folder, seeds.tolist(), digests, progress)
+        scorer = Scorer(trainer.subjects, Scores.of(folder, seeds, pairs), progress)
         evidence = gather_evidence(claims, scorer, tests, "saved" if scope.saved else "learned")
         study = Study([judge(claim, evidence, seeds, command, scope) for claim in claims])
         save_study(study, folder)
@@ -135,22 +135,3 @@ def _identify(source: Model, scope: AuditScope, mlp_rate: float) -> dict[str, An
         "saved": source.settings.pick("update", "alpha", "beta", "steps") if scope.saved else None,
         "mlp_rate": float(mlp_rate),
     }
-
-
-def _read_tests(
-    data: str | Path,
-    parts: dict[str, Pairs],
-    others: Sequence[str | Path],
-    labels: Assignments,
-    seen: np.ndarray,
-) -> dict[str, Pairs]:
-    if "test" not in parts:
-        raise InputError(f"{data} has no labelled test split; name one with --splits test=NAME")
-    tests = {"test": parts["test"]}
-    for source in others:
-        name = "/".join(Path(source).parts[-2:])
-        tests[str(source) if name in tests else name] = read_pairs(source, labels=labels)
-    tests = {name: held_out(pairs, seen, name) for name, pairs in tests.items()}
-    for name, pairs in tests.items():
-        require_all_labels(pairs, name)
-    return tests

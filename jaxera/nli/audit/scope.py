@@ -39,6 +39,7 @@ class AuditScope:
         else:
             parts = [f"For a saved model's {encoder}, frozen, trained on {pairs}; {seeds} seeds"]
         parts[0] += f"; {tested:,} test pairs."
+        parts += _failed_seeds(claim, evidence)
         descends = self.saved and self.source.update in FORMS
         if descends and claim.assumed_by_descent:
             parts.append("Its rule is descent already, so this holds by construction.")
@@ -52,3 +53,18 @@ class AuditScope:
         else:
             verdict = "against the paper's fine-tuned 82%: this is about our model, not the paper's"
         return " ".join([*parts, f"The baseline scores {baseline:.1%}, {verdict}."])
+
+
+def _failed_seeds(claim: NliClaim, evidence: Evidence) -> list[str]:
+    names = {(model, "trained"): f"The {model} model" for model, _ in claim.conditions.values()}
+    names |= {
+        row: "The head without scalars"
+        for row in claim.conditions.values()
+        if row[1] == "no scalars"
+    }
+    return [
+        f"{name} stayed at chance on {failed.sum()} of {len(failed)} seeds, "
+        "which count against its checks as if they had diverged."
+        for row, name in names.items()
+        if (failed := evidence.at_chance(*row)).any()
+    ]

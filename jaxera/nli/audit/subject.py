@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxera.nli.dynamics.classifier import Classifier, Output
+from jaxera.nli.dynamics.classifier import Classifier, Output, Pair
 from jaxera.nli.dynamics.rules import UpdateRule
 from jaxera.nli.dynamics.tiles import outputs, tiled
 from jaxera.nli.model import initialise
@@ -40,13 +40,25 @@ class Subject:
     seed: int
     epoch: int  # whose weights these are
 
-    def predict(self, pairs: Vectors, params: Params | None = None, **rule: Any) -> np.ndarray:
-        """Labels, with `params` in place of some weights, and `rule` of some fields."""
+    def predict(
+        self,
+        pairs: Vectors,
+        params: Params | None = None,
+        beside: Vectors | None = None,
+        **rule: Any,
+    ) -> np.ndarray:
+        """Labels, with `params` in place of some weights, and `rule` of some fields.
+
+        With `beside`, the head takes all but the state from those pairs.
+        """
         changed = self.classifier.clone(**rule)
         static = changed.clone(alpha=0.0, beta=0.0)
         weights = jax.device_put(self.params | (params or {}))
         function = partial(_predictions, static, weights, changed.alpha, changed.beta)
-        return tiled(function, pairs.u, pairs.v)
+        if beside is None:
+            return tiled(function, pairs.u, pairs.v)
+        both = np.stack([pairs.u, beside.u], 1), np.stack([pairs.v, beside.v], 1)
+        return tiled(lambda u, v: function(u[:, 0], v[:, 0], (u[:, 1], v[:, 1])), *both)
 
     def accuracy(self, params: Params | None = None) -> float:
         """On validation."""
@@ -80,9 +92,15 @@ class Subject:
 
 @partial(jax.jit, static_argnums=0)
 def _predictions(
-    classifier: Classifier, params: Params, alpha: Scalar, beta: Scalar, u: Array, v: Array
+    classifier: Classifier,
+    params: Params,
+    alpha: Scalar,
+    beta: Scalar,
+    u: Array,
+    v: Array,
+    beside: Pair | None = None,
 ) -> jax.Array:
-    logits = classifier.clone(alpha=alpha, beta=beta).read(params, u, v).logits
+    logits = classifier.clone(alpha=alpha, beta=beta).read(params, u, v, beside=beside).logits
     finite = jnp.isfinite(logits).all(-1)
     return jnp.where(finite, logits.argmax(-1), DIVERGED).astype(np.int8)
 

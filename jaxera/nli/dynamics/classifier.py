@@ -6,12 +6,15 @@ from typing import NamedTuple, cast
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jaxera.nli.dynamics import updates
 from jaxera.nli.dynamics.potential import norm, unit
 from jaxera.nli.dynamics.rules import UpdateRule
 from jaxera.nli.settings import Head, RelationKind
 from jaxera.nli.types import Array, Params, Scalar
+
+Pair = tuple[jax.Array, jax.Array]  # u and v
 
 
 class Output(NamedTuple):
@@ -37,11 +40,24 @@ def field_of(params: Params) -> updates.Field:
     return updates.Field(*(params[name] for name in updates.Field._fields))
 
 
+def with_linear_head(params: Params, kernel: np.ndarray, bias: np.ndarray) -> Params:
+    """With a head whose logits are `h @ kernel + bias`, since relu(x) − relu(−x) is x."""
+    signs = np.kron([[1], [-1]], np.eye(len(bias)))
+    output = np.zeros(params["output"]["kernel"].shape, np.float32)
+    output[: len(signs)] = signs
+    hidden = np.zeros(params["hidden"]["kernel"].shape, np.float32)
+    hidden[: len(kernel)] = kernel @ output.T
+    return params | {
+        "hidden": {"kernel": hidden, "bias": (bias @ output.T).astype(np.float32)},
+        "output": {"kernel": output, "bias": np.zeros(len(bias), np.float32)},
+    }
+
+
 class Classifier(nn.Module):
     """Start a state from u and v, move it by an update rule, and read the last state.
 
     Every rule has the same parameters, so `classifier.clone(update=...)` evaluates a trained
-    model under another. The fields from `alpha` down may be traced values.
+    model under another. The fields from `scalars` down may be traced values.
     """
 
     update: UpdateRule = "energy"
@@ -59,10 +75,9 @@ class Classifier(nn.Module):
     """Multiplies the initial output layer of δ."""
 
     @nn.compact
-    def __call__(self, u: jax.Array, v: jax.Array) -> Output:
-        if self.relation == "hypothesis":
-            u = jnp.zeros_like(u)
-        h0 = self.first_state(u, v)
+    def __call__(self, u: jax.Array, v: jax.Array, beside: Pair | None = None) -> Output:
+        """With `beside`, the head takes all but the state from that other u and v."""
+        h0 = self.first_state(self.visible(u), v)
         if self.has_rng("dropout"):
             h0 += self.noise * jax.random.normal(self.make_rng("dropout"), h0.shape, h0.dtype)
         field = self.field(h0.shape[-1])
@@ -77,14 +92,26 @@ class Classifier(nn.Module):
                 feedback=self.feedback,
             )
         )(h0)
-        hidden = nn.relu(_dense(self.features(path[:, -1], u, v), h0.shape[-1], "hidden"))
+        u, v = beside or (u, v)
+        features = self.features(path[:, -1], self.visible(u), v)
+        hidden = nn.relu(_dense(features, h0.shape[-1], "hidden"))
         return Output(_dense(hidden, len(field.anchors), "output"), path, field.anchors)
 
     @nn.nowrap
-    def read(self, params: Params, u: Array, v: Array, key: jax.Array | None = None) -> Output:
+    def read(
+        self,
+        params: Params,
+        u: Array,
+        v: Array,
+        key: jax.Array | None = None,
+        beside: Pair | None = None,
+    ) -> Output:
         """`apply`, for bare weights. A key turns the noise on."""
         rngs = None if key is None else {"dropout": key}
-        return cast(Output, self.apply({"params": params}, u, v, rngs=rngs))
+        return cast(Output, self.apply({"params": params}, u, v, beside, rngs=rngs))
+
+    def visible(self, u: jax.Array) -> jax.Array:
+        return jnp.zeros_like(u) if self.relation == "hypothesis" else u
 
     def first_state(self, u: jax.Array, v: jax.Array) -> jax.Array:
         match self.relation:
@@ -109,7 +136,6 @@ class Classifier(nn.Module):
         cosine = jnp.sum(unit(u) * unit(v), axis=-1)
         angles = [cosine, jnp.abs(cosine), cosine**2, unit(u) @ direction, unit(v) @ direction]
         scalars = jnp.stack([*angles, norm(v - u), norm(u), norm(v)], axis=-1)
-        if not self.scalars or self.relation == "hypothesis":
-            scalars = jnp.zeros_like(scalars)
+        scalars = jnp.where(self.scalars & (self.relation != "hypothesis"), scalars, 0)
         bypass = [u, v, jnp.abs(u - v), u * v] if self.head == "rich" else []
         return jnp.concatenate([h, norm(h)[:, None], scalars, *bypass], axis=-1)

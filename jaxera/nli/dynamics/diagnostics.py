@@ -22,18 +22,23 @@ def spread(path: Array) -> np.ndarray:
     return np.square(units - units.mean(0)).sum(-1)
 
 
-def probe(
-    fit_states: Array, fit_labels: np.ndarray, states: Array, ridge: float = 1e-4
-) -> np.ndarray:
-    """The labels that a linear read-out of states [pair, width] gives, fitted by least squares."""
-    fit_states, states = np.asarray(fit_states), np.asarray(states)
-    centre = fit_states.mean(0)
-    inputs, targets = (fit_states - centre).astype(float), np.eye(len(LABELS))[fit_labels]
+def fit_probe(
+    states: Array, labels: np.ndarray, ridge: float = 1e-4
+) -> tuple[np.ndarray, np.ndarray]:
+    """The kernel and bias of a linear read-out of states [pair, width], by least squares."""
+    states, targets = np.asarray(states, float), np.eye(len(LABELS))[labels]
+    inputs = states - states.mean(0)
     gram = inputs.T @ inputs
     # Relative to the spread, so that states which have only shrunk stay as readable as they were.
     penalty = ridge * np.trace(gram) / len(gram) + np.finfo(float).tiny
-    weights = np.linalg.solve(gram + penalty * np.eye(len(gram)), inputs.T @ targets)
-    return ((states - centre) @ weights + targets.mean(0)).argmax(1)
+    kernel = np.linalg.solve(gram + penalty * np.eye(len(gram)), inputs.T @ targets)
+    return kernel, targets.mean(0) - states.mean(0) @ kernel
+
+
+def probe(fit_states: Array, fit_labels: np.ndarray, states: Array) -> np.ndarray:
+    """The labels of some states, by a read-out that is fitted on others."""
+    kernel, bias = fit_probe(fit_states, fit_labels)
+    return (np.asarray(states) @ kernel + bias).argmax(1)
 
 
 def error_kinds(closeness: np.ndarray, predictions: np.ndarray, labels: np.ndarray) -> np.ndarray:

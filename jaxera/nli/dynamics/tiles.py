@@ -9,13 +9,15 @@ import numpy as np
 
 from jaxera.nli.dynamics.classifier import Classifier, Output
 from jaxera.nli.types import Params
+from jaxera.storage.machine import on_cpu
 
 TILE = 256  # pairs at a time: few enough for a CPU's cache
+ACCELERATOR_TILES = 16  # as one, since there a call costs more than a tile's arithmetic
 
 
 def tiled(function: Callable[..., Any], u: np.ndarray, v: np.ndarray, size: int = TILE) -> Any:
-    """`function(u, v)` on `size` pairs at a time, joined along the first axis."""
-    count = len(u)
+    """`function(u, v)` on `size` pairs at a time on a CPU, joined along the first axis."""
+    count, size = len(u), size if on_cpu() else size * ACCELERATOR_TILES
     tiles = np.arange(count + -count % size).reshape(-1, size) % count
     parts = jax.device_get([function(u[rows], v[rows]) for rows in tiles])
     return jax.tree.map(lambda *arrays: np.concatenate(arrays)[:count], *parts)

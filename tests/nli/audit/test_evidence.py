@@ -69,3 +69,19 @@ def test_a_diverged_seed_keeps_a_claim_from_holding():
     evidence["learned"]["trained"][0] = DIVERGED
     check = next(CLAIMS["relation"]().checks(evidence))
     assert (check.verdict, check.diverged) == ("undecided", 1)
+
+
+def test_a_seed_at_chance_counts_against_a_claim_whichever_side_it_is_on():
+    for model in ("learned", "projection"):
+        evidence = scoring(learned=0.8, projection=0.7)
+        evidence[model]["trained"][0] = 0
+        check = next(CLAIMS["relation"]().checks(evidence))
+        assert (check.verdict, check.diverged) == ("undecided", 1)
+
+
+def test_always_naming_the_commonest_label_is_chance():
+    labels = np.r_[np.zeros(80, int), np.arange(20) % 2 + 1]
+    guesses = {"trained": np.stack([0 * labels, np.where(np.arange(100) < 40, 1, labels)])}
+    evidence = Evidence({AUDITED: guesses}, labels, np.arange(100))
+    assert evidence.correct(AUDITED).mean(1).tolist() == [0.8, 0.6]
+    assert evidence.at_chance(AUDITED).tolist() == [True, False]

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
+from scipy.linalg import fractional_matrix_power
 
 from jaxera.nli.audit.evidence import AUDITED, Evidence
 from jaxera.nli.audit.run import CLAIMS
@@ -21,10 +22,11 @@ ANCHORS = np.eye(3, WIDTH, dtype=np.float32)
 
 
 def pairs(seed, count=1024):
-    """v − u leans toward the label's anchor."""
+    """v − u leans toward the label's anchor. u's last coordinate tells the label too."""
     random = np.random.default_rng(seed)
     labels = np.arange(count) % 3
     u, noise = random.standard_normal((2, count, WIDTH), np.float32)
+    u[:, -1] += np.array([-9, 0, 9], np.float32)[labels]
     return Vectors(u, u + noise + 3 * ANCHORS[labels], labels)
 
 
@@ -64,7 +66,28 @@ def contracting(seed):
     """δ(h) = 0.9 (point − h), from the linear part of tanh."""
     point, eye = 5 * unit(jnp.ones(WIDTH)), jnp.eye(WIDTH)
     mlp = {"w1": 0.01 * eye, "b1": jnp.zeros(WIDTH), "w2": -90 * eye, "b2": 0.9 * point}
-    return untrained(seed) | mlp
+    return on_scalars(untrained(seed) | mlp)
+
+
+def turning(seed):
+    """Six steps turn each anchor's coordinate into the next one's, and the head allows for it."""
+    turn = np.roll(np.eye(3), 1, axis=1)
+    change = ANCHORS.T @ (fractional_matrix_power(turn, 1 / 6).real - np.eye(3)) @ ANCHORS
+    mlp = {"w1": 0.01 * jnp.eye(WIDTH), "w2": jnp.asarray(100 * change)}
+    mlp |= {"b1": jnp.zeros(WIDTH), "b2": jnp.zeros(WIDTH)}
+    head = {"kernel": jnp.asarray(ANCHORS.T @ turn.T), "bias": jnp.zeros(3)}
+    return untrained(seed) | mlp | {"output": head}
+
+
+def on_scalars(params):
+    """With a head that reads only the cosine of u with its last axis."""
+    kernel = jnp.zeros_like(params["hidden"]["kernel"]).at[WIDTH + 4, 0].set(1)
+    output = jnp.zeros((WIDTH, 3)).at[0].set(jnp.array([-1.0, 0, 1]))
+    return params | {
+        "direction": jnp.eye(WIDTH)[-1],
+        "hidden": {"kernel": kernel, "bias": jnp.ones(WIDTH)},
+        "output": {"kernel": output, "bias": jnp.array([0.5, 0, -1.5])},
+    }
 
 
 def gathered(subjects, measures):
@@ -76,9 +99,9 @@ def subjects_of(weights, classifier=LEARNED):
     return [Subject(classifier, weights(seed), VALIDATION, [TEST], seed, 1) for seed in SEEDS]
 
 
-def judged(name, subjects):
+def judged(name, subjects, measures=1):
     claim = CLAIMS[name]()
-    scores = {AUDITED: gathered(subjects, claim.measures[AUDITED][:1])}
+    scores = {AUDITED: gathered(subjects, claim.measures[AUDITED][:measures])}
     return list(claim.checks(Evidence(scores, TEST.labels, np.arange(len(TEST.labels)))))
 
 
@@ -108,16 +131,29 @@ def test_ascent_is_not_mistaken_for_descent():
 
 
 def test_a_head_that_relies_on_the_mlp_fails_swap():
-    def copying(seed):
-        """The rule copies the anchors' coordinates into the next three, which the head reads."""
-        params, others = untrained(seed), np.roll(ANCHORS, 3, axis=1)
-        mlp = {"w1": 0.01 * jnp.eye(WIDTH), "w2": 50 * ANCHORS.T @ others}
-        mlp |= {"b1": jnp.zeros(WIDTH), "b2": jnp.zeros(WIDTH)}
-        return params | mlp | {"output": {"kernel": others.T, "bias": jnp.zeros(3)}}
-
-    subjects = subjects_of(copying)
+    subjects = subjects_of(turning)
     assert subjects[0].accuracy() > 0.9
     assert judged("swap", subjects)[0].verdict == "fails"
+
+
+def test_a_model_at_chance_does_not_pass_swap_by_having_nothing_to_lose():
+    constant = {"output": {"kernel": jnp.zeros((WIDTH, 3)), "bias": jnp.arange(3.0)}}
+    subjects = subjects_of(lambda seed: untrained(seed) | constant)
+    assert (subjects[0].predict(TEST) == subjects[0].predict(TEST, update="energy")).all()
+    check = judged("swap", subjects)[0]
+    assert (check.verdict, check.diverged) == ("fails", len(SEEDS))
+
+
+def test_descent_under_a_head_that_reads_the_state_passes_every_check_of_state(descending):
+    assert [check.verdict for check in judged("state", descending, 2)] == ["holds"] * 3
+
+
+def test_a_head_that_lives_on_the_scalars_passes_swap_and_fails_every_check_of_state():
+    subjects = subjects_of(lambda seed: on_scalars(turning(seed)))
+    assert subjects[0].accuracy() > 0.9
+    assert judged("swap", subjects)[0].verdict == "holds"
+    checks = judged("state", subjects, 2)
+    assert [(check.verdict, check.diverged) for check in checks] == [("fails", 0)] * 3
 
 
 def test_a_contraction_passes_fixed_point():

@@ -46,7 +46,7 @@ def test_every_claim_gets_a_verdict_a_scope_and_a_table(audited):
     out, study = audited
     checks = json.loads((out / "summary.json").read_text())["checks"]
     assert list(dict.fromkeys(check["claim"] for check in checks)) == list(CLAIMS)
-    assert all(low <= c["estimate"] <= high for c in checks for low, high in [c["interval"]])
+    assert all(c.interval[0] <= c.estimate <= c.interval[1] for c in study.checks)
     for finding in study.findings:
         assert "frozen, trained on 600 pairs" in finding.scope
         assert ("none trains" in finding.scope) == (finding.name in ("alignment", "encoder"))

@@ -34,7 +34,7 @@ class Alignment(NliClaim):
     def checks(self, evidence: Evidence) -> Iterator[Check]:
         rivals = {"equal training without the term": "joint-control", "the model before": "learned"}
         for name, model in rivals.items():
-            lift = evidence.correct("joint") - evidence.correct(model)
+            lift = evidence.judged("joint") - evidence.judged(model)
             statement = f"Neutral recall beats that of {name}"
             yield evidence.check(statement, lift, evidence.labels == NEUTRAL, above=0)
 

@@ -26,8 +26,8 @@ PLANE = np.linspace(-1, 1, 45, dtype=np.float32)
 
 def agreement(subject: Subject, test: Vectors) -> PairScores:
     """Each part's cosine with −∇V, at the β that suits that part best on validation."""
-    held = _parts_of(subject, subject.validation.first(BETA_PAIRS))
-    parts = _parts_of(subject, test)
+    held = parts_of(subject, subject.validation.first(BETA_PAIRS))
+    parts = parts_of(subject, test)
     betas, found = zip(*map(at_best_beta, parts, held), strict=True)
     moves, states, _ = map(jnp.asarray, parts[0])
     return {
@@ -40,7 +40,7 @@ def agreement(subject: Subject, test: Vectors) -> PairScores:
     }
 
 
-def _parts_of(subject: Subject, pairs: Vectors) -> tuple[Moves, ...]:
+def parts_of(subject: Subject, pairs: Vectors) -> tuple[Moves, ...]:
     states, random_anchors = subject.output(pairs).path[:, :-1], subject.untrained["anchors"]
     return moves_and_controls(subject.classifier, subject.params, states, random_anchors)
 
@@ -62,6 +62,11 @@ def _fields(subject: Subject, beta: float, length: float) -> PairScores:
     }
 
 
+def follows_descent(evidence: Evidence, part: str, cosines: np.ndarray) -> Check:
+    statement = f"{part} has a mean cosine above {LEAST_COSINE} with −∇V"
+    return evidence.check(statement, evidence.unless_at_chance(cosines), above=LEAST_COSINE)
+
+
 class Direction(NliClaim):
     order = 2
     statement = "The trained rule is descent on V."
@@ -78,13 +83,11 @@ class Direction(NliClaim):
 
     def checks(self, evidence: Evidence) -> Iterator[Check]:
         whole, mlp, null = evidence[AUDITED]["cosine"].mean(-1).swapaxes(0, 1)
-        statement = f"has a mean cosine above {LEAST_COSINE} with −∇V"
-        yield evidence.check(f"The step {statement}", whole, above=LEAST_COSINE)
+        yield follows_descent(evidence, "The step", whole)
         if evidence[AUDITED]["uses MLP"].all():
-            yield evidence.check(f"The MLP's part {statement}", mlp, above=LEAST_COSINE)
-        yield evidence.check(
-            "The step's cosine beats that of random anchors", whole - null, above=0
-        )
+            yield follows_descent(evidence, "The MLP's part", mlp)
+        lead = evidence.unless_at_chance(whole - null)
+        yield evidence.check("The step's cosine beats that of random anchors", lead, above=0)
 
     def details(self, evidence: Evidence) -> xr.Dataset:
         scores = evidence[AUDITED]

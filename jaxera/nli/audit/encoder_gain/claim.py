@@ -32,7 +32,7 @@ class EncoderGain(NliClaim):
 
     def checks(self, evidence: Evidence) -> Iterator[Check]:
         def moved_by(model: str) -> np.ndarray:
-            change = evidence.correct("learned") - evidence.correct(model)
+            change = evidence.judged("learned") - evidence.judged(model)
             return -change if np.nansum(change) < 0 else change
 
         leads = [moved_by("words") - moved_by(rule) for rule in ("energy", "none")]

@@ -33,6 +33,11 @@ def relative_spread(evidence: Evidence, step: int) -> np.ndarray:
     return ratio + (later - ratio * first) / scale
 
 
+def contracts(evidence: Evidence, shares: np.ndarray, step: int = BY_STEP) -> Check:
+    statement = f"By step {step} the states keep under a tenth of their variance"
+    return evidence.check(statement, evidence.unless_at_chance(shares), below=SHARE)
+
+
 class FixedPoint(NliClaim):
     name = "fixed-point"
     order = 4
@@ -49,8 +54,7 @@ class FixedPoint(NliClaim):
 
     def checks(self, evidence: Evidence) -> Iterator[Check]:
         step = min(BY_STEP, evidence[AUDITED]["spread"].shape[-1] - 1)
-        statement = f"By step {step} the states keep under a tenth of their variance"
-        yield evidence.check(statement, relative_spread(evidence, step), below=SHARE)
+        yield contracts(evidence, relative_spread(evidence, step), step)
 
     def details(self, evidence: Evidence) -> xr.Dataset:
         read = evidence[AUDITED]["probe"]

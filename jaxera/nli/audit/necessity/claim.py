@@ -47,9 +47,9 @@ class Necessity(NliClaim):
 
     def checks(self, evidence: Evidence) -> Iterator[Check]:
         for model, subject in ((AUDITED, "Descent"), ("energy", "Trained under descent, it")):
-            rivals = {name: evidence.correct(model, name) for name in CONTROLS}
-            rivals[TRAINED_WITHOUT] = evidence.correct("none")
-            leads = {name: evidence.correct(model, "descent") - x for name, x in rivals.items()}
+            rivals = {name: evidence.judged(model, name) for name in CONTROLS}
+            rivals[TRAINED_WITHOUT] = evidence.judged("none")
+            leads = {name: evidence.judged(model, "descent") - x for name, x in rivals.items()}
             yield evidence.check_all(f"{subject} beats every control", [*leads.values()], above=0)
             for name, lead in leads.items():
                 yield evidence.check(f"{subject} beats {name}", lead, above=0)

@@ -27,8 +27,8 @@ class Relation(NliClaim):
 
     def checks(self, evidence: Evidence) -> Iterator[Check]:
         for name, model in (("v − u", "learned"), ("u ⊙ v", "product")):
-            lead = evidence.correct(model) - evidence.correct("projection")
+            lead = evidence.judged(model) - evidence.judged("projection")
             statement = f"{name} loses under 1 point to a learned projection"
             yield evidence.check(statement, lead, above=-POINT)
-        lead = evidence.correct("learned") - evidence.correct("hypothesis")
+        lead = evidence.judged("learned") - evidence.judged("hypothesis")
         yield evidence.check("v − u beats the hypothesis alone", lead, above=0)

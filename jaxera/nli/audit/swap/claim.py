@@ -21,19 +21,24 @@ PUBLISHED_DAMAGE = 0.115  # the authors' damaged model scored 70.7%, and 82.2% b
 DAMAGES = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0)
 
 
+def replaced(subject: Subject, test: Vectors) -> PairScores:
+    return {
+        "swapped": subject.predict(test, **subject.descent()),
+        "published step": subject.predict(test, update="energy-published", **PUBLISHED_STEP),
+        "scaled step": subject.predict(test, update="energy", **PUBLISHED_STEP),
+        "capped": subject.predict(test, update="cap"),
+    }
+
+
 def swapped(subject: Subject, test: Vectors) -> PairScores:
     descent = subject.descent()
     basins = [
         np.asarray(cosines(output.path[:, -1], output.anchors)).argmax(1)
         for output in (subject.output(test), subject.output(test, **descent))
     ]
-    scores = {
-        "swapped": subject.predict(test, **descent),
-        "published step": subject.predict(test, update="energy-published", **PUBLISHED_STEP),
-        "scaled step": subject.predict(test, update="energy", **PUBLISHED_STEP),
+    scores = replaced(subject, test) | {
         "forces": subject.predict(test, update="forces"),
         "unmoved": subject.predict(test, update="none"),
-        "capped": subject.predict(test, update="cap"),
         "same basin": basins[0] == basins[1],
         "grid": subject.grid,
     }
@@ -50,6 +55,11 @@ def _damaged(subject: Subject) -> Params:
     candidates = [{k: w + size * noise[k] for k, w in weights.items()} for size in DAMAGES]
     wanted = subject.accuracy() - PUBLISHED_DAMAGE
     return min(candidates, key=lambda params: abs(subject.accuracy(params) - wanted))
+
+
+def survives(evidence: Evidence, model: str = AUDITED) -> Check:
+    change = evidence.judged(model, "swapped") - evidence.judged(model)
+    return evidence.check("The swap costs under 1 point", change, above=-POINT)
 
 
 class Swap(NliClaim):
@@ -78,8 +88,8 @@ class Swap(NliClaim):
         )
 
     def checks(self, evidence: Evidence) -> Iterator[Check]:
-        before, after = evidence.correct(AUDITED), evidence.correct(AUDITED, "swapped")
-        yield evidence.check("The swap costs under 1 point", after - before, above=-POINT)
+        yield survives(evidence)
+        before, after = evidence.judged(AUDITED), evidence.judged(AUDITED, "swapped")
         changes = [evidence.correct(AUDITED, f"beta {beta:g}") - before for beta in BETAS]
         yield evidence.check_all("It does so at every β from 1 to 50", changes, above=-POINT)
         if "damaged" in evidence[AUDITED]:

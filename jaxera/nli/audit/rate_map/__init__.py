@@ -1,0 +1,1 @@
+"""Where the swap survives: learning rates against the length of training."""

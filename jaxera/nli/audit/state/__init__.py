@@ -1,0 +1,1 @@
+"""The head's answer depends on the last state."""
