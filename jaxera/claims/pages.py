@@ -1,6 +1,7 @@
 """The page of a study: a section for each finding, with its claim's own figures if it has any."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from jaxera.claims.claim import Claim
 from jaxera.claims.conclusions import conclusion
@@ -13,7 +14,8 @@ from jaxera.report.style import drawing
 def study_page(study: Study, built_in: Mapping[str, type[Claim]]) -> Page:
     """`built_in` has the claims of the findings' family. A user's claim is drawn as a sweep."""
     sections = [section_of(finding, built_in) for finding in study.findings]
-    return page_of(sections, _claim_of(study.findings[0], built_in).subject)
+    first = study.findings[0]
+    return replace(page_of(sections, _claim_of(first, built_in).subject), summary=first.summary)
 
 
 @drawing()

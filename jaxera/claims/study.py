@@ -42,6 +42,7 @@ class Finding:
     scope: str = ""  # what the verdicts hold for, where that needs saying
     family: Family = ""
     settings: dict[str, Any] = field(default_factory=dict)  # the fields of a small claim
+    summary: str = ""  # of the first finding: what leads the whole study
 
     @classmethod
     def of(
@@ -87,7 +88,7 @@ class Study:
         return pd.DataFrame(rows, columns=["claim", "check", "estimate", "low", "high", "verdict"])
 
     def __repr__(self) -> str:
-        lines = []
+        lines = [f"{finding.summary}\n" for finding in self.findings if finding.summary]
         for finding in self.findings:
             lines += [f"{finding.name}: {finding.statement}"]
             if finding.scope:

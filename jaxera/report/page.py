@@ -96,6 +96,7 @@ def render(page: Page, pictures: dict[str, str]) -> str:
         pictures=pictures,
         tally=Counter(check.verdict for check in checks),
         title=page.title,
+        summary=page.summary,
         about=page.about,
         commands=page.commands,
         settings=list(_settings_shown(page.settings).items())[:MOST_SETTINGS],

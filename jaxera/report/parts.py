@@ -74,3 +74,4 @@ class Page:
     settings: Mapping[str, Any] = field(default_factory=dict)
     about: Mapping[str, str] = field(default_factory=dict)  # under the title
     commands: Sequence[str] = ()  # that made the run
+    summary: str = ""  # of a whole study

@@ -1,6 +1,7 @@
 """`jaxera.audit`: from data and options to verdicts on the NLI claims."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from jaxera.nli.audit.frozen import Frozen
 from jaxera.nli.audit.judging import gather_evidence, judge
 from jaxera.nli.audit.scope import AuditScope
 from jaxera.nli.audit.scoring import Scorer, Scores
+from jaxera.nli.audit.summary import summarise
 from jaxera.nli.data.pairs import LABELS, digest_pairs
 from jaxera.nli.data.seen import pair_hashes
 from jaxera.nli.data.sources import Assignments, assignments, read_splits
@@ -112,7 +114,8 @@ def audit(
             trainer = Frozen(design, source, pairs, seeds, folder, float(mlp_rate), progress)
         scorer = Scorer(trainer.subjects, Scores.of(folder, seeds, pairs), progress)
         evidence = gather_evidence(claims, scorer, tests, "saved" if scope.saved else "learned")
-        study = Study([judge(claim, evidence, seeds, command, scope) for claim in claims])
+        first, *others = (judge(claim, evidence, seeds, command, scope) for claim in claims)
+        study = Study([replace(first, summary=summarise(evidence["test"], scope)), *others])
         save_study(study, folder)
         write_page(study_page(study, CLAIMS), folder)
     return study

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from jaxera.nli.audit.claim import NliClaim
 from jaxera.nli.audit.design import Design
 from jaxera.nli.audit.evidence import AUDITED, Evidence
 from jaxera.nli.audit.subject import FORMS
 from jaxera.nli.settings import Settings
+from jaxera.report.charts import counted
 from jaxera.storage.reproduction import shareable
 
 PAPER_ACCURACY, NEAR = 0.82, 0.02
@@ -22,14 +21,27 @@ class AuditScope:
     finetune: bool
     saved: bool
 
+    @property
+    def encoder(self) -> str:
+        return shareable(self.source.encoder)
+
+    @property
+    def pairs(self) -> str:
+        return f"{len(self.design.train):,} pairs of {self.data}"
+
+    @property
+    def models(self) -> str:
+        mode = "fine-tuned" if self.finetune else "frozen"
+        return f"{self.encoder}, {mode}, trained on {self.pairs}"
+
+    def speaks_of_paper(self, evidence: Evidence) -> bool:
+        return self.finetune and abs(_baseline(evidence) - PAPER_ACCURACY) <= NEAR
+
     def of(self, claim: NliClaim, evidence: Evidence) -> str:
         seeds, tested = evidence.correct(AUDITED).shape
-        baseline = evidence.interval(evidence.correct(AUDITED))[0]
-        encoder = shareable(self.source.encoder)
-        pairs = f"{len(self.design.train):,} pairs of {self.data}"
+        encoder, pairs = self.encoder, self.pairs
         if not self.saved:
-            mode = "fine-tuned" if self.finetune else "frozen"
-            parts = [f"For {encoder}, {mode}, trained on {pairs}; {seeds} seeds"]
+            parts = [f"For {self.models}; {counted(seeds, 'seed')}"]
         elif any(model == AUDITED for model, _ in claim.conditions.values()):
             rule = f"rule '{self.source.update}', {self.source.head} head"
             parts = [
@@ -47,12 +59,15 @@ class AuditScope:
             parts.append("The claim is about a trained encoder, and here none trains.")
         if "minilm" in (name := self.source.encoder).lower() and "sentence-transformers" in name:
             parts.append("This encoder was itself trained on SNLI.")
-        near = np.abs(baseline - PAPER_ACCURACY) <= NEAR
-        if self.finetune and near:
+        if self.speaks_of_paper(evidence):
             verdict = "within 2 points of the paper's 82%, so on SNLI this speaks about the paper"
         else:
             verdict = "against the paper's fine-tuned 82%: this is about our model, not the paper's"
-        return " ".join([*parts, f"The baseline scores {baseline:.1%}, {verdict}."])
+        return " ".join([*parts, f"The baseline scores {_baseline(evidence):.1%}, {verdict}."])
+
+
+def _baseline(evidence: Evidence) -> float:
+    return evidence.interval(evidence.correct(AUDITED))[0]
 
 
 def _failed_seeds(claim: NliClaim, evidence: Evidence) -> list[str]:

@@ -1,10 +1,15 @@
 import numpy as np
 import pytest
 
+from jaxera.nli.audit.design import Design
 from jaxera.nli.audit.evidence import AUDITED, Evidence
 from jaxera.nli.audit.fixed_point.claim import relative_spread
 from jaxera.nli.audit.run import CLAIMS
+from jaxera.nli.audit.scope import AuditScope
 from jaxera.nli.audit.subject import DIVERGED
+from jaxera.nli.audit.summary import summarise
+from jaxera.nli.data.pairs import Pairs
+from jaxera.nli.settings import Settings
 
 LABELS = np.arange(3000) % 3
 
@@ -85,3 +90,22 @@ def test_always_naming_the_commonest_label_is_chance():
     evidence = Evidence({AUDITED: guesses}, labels, np.arange(100))
     assert evidence.correct(AUDITED).mean(1).tolist() == [0.8, 0.6]
     assert evidence.at_chance(AUDITED).tolist() == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("accuracies", "phrases"),
+    [
+        ((0.7, 0.7, 0.69, 0.35), ["it survives", "mostly from its scalars", "is untested"]),
+        ((0.7, 0.68, 0.69, 0.35), ["nearly survives"]),
+        ((0.82, 0.5, 0.4, 0.6), ["a greater loss", "relies on the state", "near the paper's"]),
+        ((0.34, 0.34, 0.34, 0.34), ["says nothing about the swap"]),
+    ],
+)
+def test_the_summary_follows_the_numbers(accuracies, phrases):
+    names = ["trained", "swapped", "state shuffled", "scalars shuffled"]
+    found = scoring(**dict(zip(names, accuracies, strict=True)))
+    scores = {name: found[name]["trained"] for name in names}
+    evidence = Evidence({AUDITED: scores | {"capped": scores["swapped"]}}, LABELS, found.groups)
+    pairs = Pairs.unlabelled(["a"], ["b"])
+    text = summarise(evidence, AuditScope(Settings(), Design(pairs, pairs, {}), "x", True, False))
+    assert [phrase for phrase in phrases if phrase not in text] == []

@@ -61,6 +61,8 @@ def test_the_page_opens_in_both_browsers(audited, visit, firefox):
     page = audited[0] / "report.html"
     assert_reads_well(page, visit, firefox)
     assert visit(page).locator(".conclusion:visible").count() == len(CLAIMS)
+    assert visit(page).locator(".summary").inner_text() == audited[1]["swap"].summary != ""
+    assert visit(page, "#lesson").locator(".summary:visible").count() == 0
     assert visit(page, "#lesson").locator(".badge:visible").count() == 0
 
 

@@ -6,13 +6,11 @@ from matplotlib.axes import Axes
 
 from jaxera.nli.audit.figures import INTERVALS, bounded
 from jaxera.nli.audit.rate_map.training import NO_SCALARS
+from jaxera.nli.audit.swap.claim import PUBLISHED_SWAPS
 from jaxera.report.charts import heat
 from jaxera.report.parts import Exhibit, Plate, TextTable
 from jaxera.report.style import BLUE, GREY, ORANGE, WIDE, grid
 
-# Validation accuracy (%) under the trained rule and under descent: the paper's checkpoint, and
-# the three others in the authors' repository.
-CHECKPOINTS = np.array([(82.05, 82.21), (82.7, 79.7), (66.7, 68.4), (68.8, 70.2)])
 COLUMNS = {
     "accuracy": "Trained rule",
     "descent": "Descent, tuned",
@@ -75,7 +73,7 @@ def _checkpoints(ax: Axes, runs: xr.Dataset) -> None:
     for model, colour in {first: GREY, recipe: BLUE}.items():
         trained, descent = (100 * last[x].sel(model=model) for x in ("accuracy", "scaled_step"))
         ax.plot(trained, trained - descent, "o", color=colour, markersize=3.5, label=model)
-    trained, descent = CHECKPOINTS.T
+    trained, descent = PUBLISHED_SWAPS.T
     ax.plot(trained, trained - descent, "D", color=ORANGE, markersize=4, label="Authors'")
     ax.axhline(0, color=GREY, linewidth=0.5)
     ax.set(title="Points lost to the authors' step", xlabel="Accuracy before the swap (%)")

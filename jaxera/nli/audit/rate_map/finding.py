@@ -18,6 +18,7 @@ from jaxera.nli.audit.rate_map import figures
 from jaxera.nli.audit.rate_map.training import NO_SCALARS, OF_A_CELL, OF_RETRAINING, Grid, cell
 from jaxera.nli.audit.scope import AuditScope
 from jaxera.nli.audit.state.claim import State
+from jaxera.nli.audit.summary import summarise
 from jaxera.nli.audit.swap.claim import survives
 from jaxera.nli.data.pairs import LABELS
 from jaxera.report.parts import Exhibit
@@ -83,7 +84,8 @@ def finding_of(grid: Grid, data: str, command: str) -> Finding:
     results.attrs = join_origins(found[AUDITED]["origin"]) | {"recipe": grid.recipe}
     scope = AuditScope(grid.source.settings, grid.design, data, finetune=True, saved=False)
     checks = claim.checks(evidence)
-    return Finding.of(claim, checks, results, command, scope.of(claim, evidence), "nli")
+    finding = Finding.of(claim, checks, results, command, scope.of(claim, evidence), "nli")
+    return replace(finding, summary=summarise(evidence, scope))
 
 
 def _summary(evidence: Evidence) -> xr.Dataset:

@@ -17,6 +17,9 @@ from jaxera.report.parts import Exhibit
 from jaxera.stats.verdicts import Check
 
 PUBLISHED_STEP: dict[str, Any] = {"alpha": 0.2, "beta": 1.0}
+# Validation accuracy (%) before and after that step: the paper's checkpoint, and the three
+# others in the authors' repository.
+PUBLISHED_SWAPS = np.array([(82.05, 82.21), (82.7, 79.7), (66.7, 68.4), (68.8, 70.2)])
 PUBLISHED_DAMAGE = 0.115  # the authors' damaged model scored 70.7%, and 82.2% before
 DAMAGES = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0)
 
