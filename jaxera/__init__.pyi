@@ -22,10 +22,10 @@ from .engine.results.weights import variables as variables
 from .engine.sweep import sweep as sweep
 from .engine.tuning import tune as tune
 from .errors import InputError as InputError
+from .models.collapsing import collapse as collapse
 from .models.contract import apply as apply
 from .models.equinox import Equinox as Equinox
 from .models.mlp import MLP as MLP
-from .models.mlp import collapse as collapse
 from .models.nnx import NNX as NNX
 from .nli.audit.run import audit as audit
 from .report.exports import to_latex as to_latex

@@ -10,13 +10,12 @@ from typing import TYPE_CHECKING
 import xarray as xr
 
 from jaxera.claims import SMALL_CLAIMS
-from jaxera.claims.study import SCORES, Finding, Study, load_study
-from jaxera.claims.verify import OWN_SEEDS, Folder, verify
+from jaxera.claims.study import OWN_SEEDS, SCORES, Finding, Study, load_study
 from jaxera.engine.results.merge import common_manifest, merge_sweeps
 from jaxera.engine.results.store import load_sweep
 from jaxera.errors import InputError
 from jaxera.progress import say
-from jaxera.storage.files import MANIFEST, lock, own_folder, read_manifest
+from jaxera.storage.files import MANIFEST, Folder, lock, own_folder, read_manifest
 from jaxera.storage.reproduction import record_merge
 
 if TYPE_CHECKING:  # matplotlib is imported only to draw
@@ -66,7 +65,7 @@ def figures(source: Study | Finding | xr.Dataset | Folder) -> dict[str, Sheet]:
 
 def _page_of(source: Study | Finding | xr.Dataset | Folder) -> Page:
     from jaxera.claims.pages import study_page
-    from jaxera.report.sweeps import sweep_page
+    from jaxera.report.sweeps import saved_sweep_page, sweep_page
 
     if isinstance(source, Finding):
         source = Study([source])
@@ -87,8 +86,7 @@ def _page_of(source: Study | Finding | xr.Dataset | Folder) -> Page:
         return model_page(folder)
     if manifest["kind"] == "study":
         return _page_of(load_study(folder))
-    record = manifest.get("reproduce", {})  # a folder from the first release has none
-    return sweep_page(load_sweep(folder), manifest["settings"], record)
+    return saved_sweep_page(folder)
 
 
 def merge(folders: Sequence[Folder], out: Folder) -> xr.Dataset | Study | None:
@@ -133,6 +131,8 @@ def _merge_studies(sources: list[Path], out: Path) -> Study | None:
     if any(finding.family != "small" for study in studies for finding in study.findings):
         say(f"Joined the training. For verdicts, run the study again on {out} with all the seeds.")
         return None
+    from jaxera.claims.verify import verify  # only this needs JAX
+
     runs = load_sweep(out / sweeps[0])
     claims = [finding.small_claim() for finding in studies[0].findings]
     return verify(*claims, seeds=runs["seed"].values, out=out, precision=runs.attrs["precision"])

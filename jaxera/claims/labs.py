@@ -8,7 +8,6 @@ import numpy as np
 
 from jaxera.claims.claim import Claim
 from jaxera.claims.commands import flag_words
-from jaxera.engine.planning.describe import describe
 from jaxera.lesson.lab import Knob, Lab, Stop
 from jaxera.lesson.planes import Window
 
@@ -65,7 +64,6 @@ class Bench:
             del parts["prompts"]
         return Lab(
             name=self.claim.name,
-            identity=describe([vars(self.claim), self.whole]),
             knobs=knobs,
             command=" ".join(["jaxera claims", self.claim.name, *filter(None, flags)]),
             **parts,

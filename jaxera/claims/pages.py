@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from jaxera.claims.claim import Claim
 from jaxera.claims.conclusions import conclusion
+from jaxera.claims.lesson import player_of
 from jaxera.claims.study import Finding, Study
 from jaxera.report.charts import counted
 from jaxera.report.parts import Exhibit, Page, Section
@@ -23,7 +24,7 @@ def section_of(finding: Finding, built_in: Mapping[str, type[Claim]]) -> Section
     runs, claim = finding.results, _claim_of(finding, built_in)
     exhibit = Exhibit() if runs is None else claim.exhibit(runs)
     sentence = conclusion(finding.checks, claim.deciding, exhibit)
-    return Section(finding.name, exhibit, finding, runs, sentence, claim.lab(whole=False))
+    return Section(finding.name, exhibit, finding, runs, sentence, player_of(claim))
 
 
 def page_of(sections: list[Section], subject: str = Claim.subject) -> Page:

@@ -1,7 +1,7 @@
-"""A second process that draws each finding while the next claim trains.
+"""A second process that gets ready to draw, and draws each finding, while this one trains.
 
 Drawing is Python, which a thread could not run beside tracing, and which at the end of a run would
-leave every other core idle. This imports no JAX, so that both processes import it at once.
+leave every other core idle. The painter imports no JAX, so it starts quickly and can fork.
 """
 
 from __future__ import annotations
@@ -11,18 +11,21 @@ import os
 import pickle
 import subprocess
 import sys
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from jaxera.storage.forks import allow_forks
+from jaxera.storage.machine import cores
+
 if TYPE_CHECKING:
-    from jaxera.claims.claim import Claim
     from jaxera.claims.study import Finding
 
 
 class Painter:
-    """Give it each small claim, then its finding, and last the folder. Close it in any case."""
+    """Give it each finding and then the study's folder, or just a sweep's. Close it in any case."""
 
     def __init__(self) -> None:
         # BLAS's threads would spin on the cores that are training.
@@ -35,7 +38,7 @@ class Painter:
         )
         self._sender = ThreadPoolExecutor(1)  # the pipe takes nothing while a finding is drawn
 
-    def send(self, message: Claim | Finding | Path) -> None:
+    def send(self, message: Finding | Path) -> None:
         self._sender.submit(self._write, pickle.dumps(message))
 
     def _write(self, message: bytes) -> None:
@@ -52,23 +55,32 @@ class Painter:
             self._sender.shutdown(cancel_futures=True)
 
 
+@contextmanager
+def painter_if_useful(distributed: bool) -> Iterator[Painter | None]:
+    with closing(Painter()) if cores() > 1 and not distributed else nullcontext() as painter:
+        yield painter
+
+
 def _serve() -> None:
     gc.disable()  # it lives for seconds, and keeps nearly all that it makes
     from jaxera.claims import SMALL_CLAIMS
-    from jaxera.claims.claim import Claim
     from jaxera.claims.pages import page_of, section_of
-    from jaxera.lesson.build import build
-    from jaxera.report.page import Picture, pictures_of, write_page
+    from jaxera.report.page import Picture, pictures_of, warm_up, write_page
+    from jaxera.report.sweeps import saved_sweep_page
+    from jaxera.storage.files import lock
 
+    allow_forks()
+    warm_up()
     sections = []
     pictures: dict[str, Picture] = {}
     while not isinstance(message := pickle.load(sys.stdin.buffer), Path):
-        if not isinstance(message, Claim):
-            sections.append(section_of(message, SMALL_CLAIMS))
-            pictures |= pictures_of(sections[-1])
-        elif lab := message.lab(whole=False):
-            build(lab)  # which leaves it in the cache for the page
-    write_page(page_of(sections), message, pictures)
+        sections.append(section_of(message, SMALL_CLAIMS))
+        pictures |= pictures_of(sections[-1])
+    if sections:  # the run still holds the lock
+        write_page(page_of(sections), message, pictures)
+    else:
+        with lock(message):
+            write_page(saved_sweep_page(message), message)
     os._exit(0)  # the run is waiting, and freeing every figure takes a while
 
 

@@ -12,7 +12,6 @@ import xarray as xr
 from jaxera.claims import SMALL_CLAIMS
 from jaxera.claims.claim import Claim
 from jaxera.data.tables import write_csv
-from jaxera.engine.planning.describe import describe
 from jaxera.engine.results.dataset import to_table
 from jaxera.engine.results.origin import PROVENANCE
 from jaxera.errors import InputError
@@ -25,6 +24,7 @@ from jaxera.storage.files import atomic, read_json, read_manifest, write_json
 # Which built-in claims a finding's is among. It is empty for a user's own.
 Family = Literal["small", "nli", ""]
 SLASH = "%2F"  # in a name such as acc/top1, since netCDF takes a slash for a group
+OWN_SEEDS = "-own-seeds"  # marks the folder of a sweep that is the same whatever the study's seeds
 SCORES = "scores"  # a study's sub-folder for what was measured on each seed
 
 
@@ -54,6 +54,8 @@ class Finding:
         scope: str = "",
         family: Family = "",
     ) -> "Finding":
+        from jaxera.engine.planning.describe import describe  # opening a study needs no JAX
+
         named = [replace(check, claim=claim.name) for check in checks]
         prose = claim.name, claim.statement, claim.why, claim.method()
         settings = describe(vars(claim)) if family == "small" else {}

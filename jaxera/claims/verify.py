@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -14,18 +13,16 @@ import xarray as xr
 from jaxera.claims import SMALL_CLAIMS
 from jaxera.claims.claim import Claim
 from jaxera.claims.commands import claim_command, is_small
+from jaxera.claims.lesson import player_of
 from jaxera.claims.painter import Painter
-from jaxera.claims.study import Family, Finding, Study, save_study
+from jaxera.claims.study import OWN_SEEDS, Family, Finding, Study, save_study
 from jaxera.engine.planning.describe import describe, fields_of
 from jaxera.engine.planning.grid import read_seeds
 from jaxera.engine.running.identity import adopt, saved_settings
 from jaxera.engine.sweep import sweep
 from jaxera.errors import InputError, require_choice
 from jaxera.storage import hosts, reproduction
-from jaxera.storage.files import MANIFEST, read_manifest
-
-type Folder = str | os.PathLike[str]
-OWN_SEEDS = "-own-seeds"  # marks the folder of a sweep that is the same whatever the study's seeds
+from jaxera.storage.files import MANIFEST, Folder, read_manifest
 
 
 def verify(
@@ -73,8 +70,6 @@ def run_study(
     with hosts.lead_folder(folder, "study", settings) as manifest:
         study = Study([])
         for claim in claims:
-            if painter:
-                painter.send(claim)
             study.findings.append(_examine(claim, seeds, folder, options))
             if painter:
                 painter.send(study.findings[-1])
@@ -92,6 +87,9 @@ def run_study(
 def _publish(study: Study, folder: Path, painter: Painter | None) -> None:
     save_study(study, folder)
     if painter:
+        for finding in study.findings:  # here, where their programs are already traced
+            if finding.family and (player := player_of(finding.small_claim())):
+                player.described(folder)
         painter.send(folder)
     if not (painter and painter.wrote_page()):
         from jaxera.claims.pages import study_page  # only now, because it imports matplotlib

@@ -1,16 +1,16 @@
-from contextlib import closing, nullcontext
 from dataclasses import dataclass, field, make_dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
 import tyro
 
+import jaxera
 from jaxera.claims import SMALL_CLAIMS
-from jaxera.claims.painter import Painter
+from jaxera.claims.painter import painter_if_useful
 from jaxera.cli.hosts import join_hosts, seed_range
 from jaxera.engine.backends import Implementation
 from jaxera.errors import require_choice
-from jaxera.storage.machine import cores
+from jaxera.storage.stamps import is_stamped, stamp
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,16 @@ class _Options:
         out = self.out or Path("results", f"{title}-seeds-{seeds[0]}-{seeds[-1]}")
         claims = [getattr(self, name) for name in dict.fromkeys(self.names or SMALL_CLAIMS)]
         options = {"implementation": self.implementation, "precision": self.precision}
-        overlaps = len(claims) > 1 and cores() > 1 and not self.distributed
-        with closing(Painter()) if overlaps else nullcontext() as painter:
-            from jaxera.claims.verify import run_study  # only now: the painter is importing too
+        asked = repr([claims, seeds, options])
+        if not self.distributed and is_stamped(out, asked):
+            study = jaxera.load(out)
+        else:
+            with painter_if_useful(self.distributed) as painter:
+                from jaxera.claims.verify import run_study  # only now: the painter is importing too
 
-            study = run_study(claims, seeds, out, options, painter)
+                study = run_study(claims, seeds, out, options, painter)
+            if not self.distributed:
+                stamp(out, asked)
         print(study, f"Report: {out / 'report.html'}", sep="\n\n")
 
 

@@ -11,6 +11,7 @@ import sys
 import tempfile
 from contextlib import suppress
 
+from jaxera.storage.forks import allow_forks
 from jaxera.storage.machine import cache_folder
 
 M_TOP_PAD, M_MMAP_THRESHOLD = -2, -3  # from glibc's malloc.h
@@ -26,6 +27,7 @@ def write_utf8() -> None:
 def set_up_process() -> None:
     _use_compile_cache()
     _keep_freed_memory()
+    allow_forks()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's Ctrl-C
     # Importing and tracing make millions of lasting objects, which the collector would search
     # again and again, and once more on the way out.

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from tyro.conf import Positional
 
 import jaxera
+from jaxera.claims.painter import Painter, painter_if_useful
 from jaxera.cli.hosts import join_hosts, seed_range
 from jaxera.engine.backends import Implementation
 from jaxera.errors import InputError, require_count
@@ -89,6 +90,10 @@ class Command:
             raise InputError("--depth and --activation each need at least one value")
         if self.distributed:
             join_hosts()
+        with painter_if_useful(self.distributed) as painter:
+            self.train_and_report(painter)
+
+    def train_and_report(self, painter: Painter | None) -> None:
         from jaxera.cli.sweep_summary import sweep_summary
         from jaxera.storage import hosts
 
@@ -102,9 +107,13 @@ class Command:
         say(f"Read {self.file}: {table}")
         out = self.out or Path("results", f"sweep-{self.file.stem}")
         runs = self.train(table, out)
+        if painter:
+            painter.send(out)
         if hosts.leads():
             print(sweep_summary(runs), flush=True)
-            say(f"Report: {jaxera.write_report(out)}")
+            if not (painter and painter.wrote_page()):
+                jaxera.write_report(out)
+            say(f"Report: {out / 'report.html'}")
 
     def train(self, table: "jaxera.Table", out: Path | None, progress: bool = True) -> Any:
         import optax

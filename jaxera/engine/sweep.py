@@ -129,6 +129,7 @@ def sweep(
     asked = plan_timetable(groups, steps, epochs, record)
     timetable = with_saved_stops(asked, not isinstance(record, Iterable), store)
     stops = timetable.stops
+    groups = [dataclasses.replace(group, steps=stops[-1]) for group in groups]
     layouts = layouts_of(groups)
     per_seed = len(grid) * max(map(count_weights, layouts))
     kept, snapped = _choose_kept(keep, seeds, KEPT_WEIGHTS // per_seed), seeds[:snapshots]

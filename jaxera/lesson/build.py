@@ -4,10 +4,7 @@ import itertools
 from bisect import bisect_left
 from collections import defaultdict
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
-from functools import cache, partial
-from importlib.metadata import version
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import jax
@@ -16,36 +13,20 @@ import numpy as np
 import optax
 
 from jaxera.engine.member import Member, Recipe, State, instantiate_model_and_data
-from jaxera.engine.planning.describe import content_digest, digest, fields_of
+from jaxera.engine.planning.describe import digest, fields_of
 from jaxera.engine.planning.grid import Setting, settle
 from jaxera.engine.planning.groups import Group, form_groups
-from jaxera.errors import InputError
 from jaxera.lesson.lab import Lab, View
 from jaxera.lesson.programs import PageProgram, code_of, member_programs, names_of, program_of
 from jaxera.stats.intervals import wilson_ends
-from jaxera.storage.files import read_json, write_json
-from jaxera.storage.machine import cache_folder
 
 _CHUNK = 25  # steps whose minibatches are drawn at once; the results do not depend on it
 
 
 def build(lab: Lab) -> dict[str, Any]:
-    """JSON for the page's workers. It is kept on the disk for as long as no code changes."""
-    path = cache_folder("lesson") / f"{lab.name}-{digest([lab.identity, _code_version()])}.json"
-    with suppress(OSError, InputError):
-        return read_json(path)
+    """JSON for the page's workers."""
     with jax.enable_x64(False), ThreadPoolExecutor(1) as llvm:
-        built = _compile(lab, llvm)
-    with suppress(OSError):
-        write_json(path, built, indent=None)
-    return built
-
-
-@cache
-def _code_version() -> list[str]:
-    sources = b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py"))))
-    libraries = map(version, ("jax", "flax", "optax", "llvmlite"))
-    return [content_digest(np.frombuffer(sources, np.uint8)), *libraries]
+        return _compile(lab, llvm)
 
 
 def _compile(lab: Lab, llvm: ThreadPoolExecutor) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -59,7 +58,6 @@ class Lab:
     """
 
     name: str
-    identity: Any  # JSON that tells this lab from any other that the same source code makes
     setup: Mapping[str, Any]  # the sweep's model, data, learning_rate and batch_size
     knobs: Sequence[Knob]
     # From the knobs that are not traced, each arm's values for axes of that sweep.
@@ -68,7 +66,6 @@ class Lab:
     score: Callable[[Mapping[str, Scores]], jax.Array]  # from each arm's scores
     goal: Goal
     command: str  # without the knobs' flags
-    assets: Path  # a folder with scene.js and scene.css
     paired: bool = False
     seeds: int = 256
     narrow: Sequence[int] = ()  # widths at which padding stops, which costs programs and saves time

@@ -1,50 +1,27 @@
-"""A lab as the player that a page includes, and the lesson: one page with a player for each lab."""
+"""The templates of any page that has players, and the lesson: one page with all of them."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jinja2
 
 from jaxera.errors import InputError
-from jaxera.lesson.build import build
-from jaxera.lesson.lab import Lab
+from jaxera.lesson.player import Player
 from jaxera.storage.files import write_text
 
-POPULATIONS = (16, 64, 256, 1024)
 _MARK = b'<meta name="generator" content="jaxera lesson">'
 
 
 class Chapter(NamedTuple):
     statement: str
     why: str
-    lab: Lab
+    player: Player
 
 
-def player_of(lab: Lab, first_seed: int = 0) -> dict[str, Any]:
-    """What assets/player.html and player.js need."""
-    return {
-        "name": lab.name,
-        "knobs": [
-            knob._asdict() | {"stops": [stop._asdict() for stop in knob.stops]}
-            for knob in lab.knobs
-        ],
-        "shaping": [knob.name for knob in lab.shaping],
-        "goal": lab.goal._asdict() | {"ticks": list(lab.goal.ticks.items())},
-        "paired": lab.paired,
-        "populations": POPULATIONS,
-        "seeds": lab.seeds,
-        "firstSeed": min(first_seed, 2**32 - POPULATIONS[-1]),
-        "command": lab.command,
-        "prompts": list(lab.prompts.items()),
-        "facts": lab.facts,
-        "built": build(lab),
-    }
-
-
-def environment(folders: Mapping[str, Path | None], *packages: str) -> jinja2.Environment:
+def environment(folders: Mapping[str, Path], *packages: str) -> jinja2.Environment:
     """Finds the player's templates, those of `packages`, and each folder's under its name."""
-    own = {name: jinja2.FileSystemLoader(folder or []) for name, folder in folders.items()}
+    own = {name: jinja2.FileSystemLoader(folder) for name, folder in folders.items()}
     shared = [jinja2.PackageLoader(name, "assets") for name in (*packages, "jaxera.lesson")]
     found = jinja2.Environment(
         loader=jinja2.ChoiceLoader([*shared, jinja2.PrefixLoader(own)]),
@@ -65,7 +42,7 @@ def write_chapters(chapters: Sequence[Chapter], path: Path) -> None:
         with path.open("rb") as file:
             if _MARK not in file.read(1000):
                 raise InputError(f"{path} exists and is not a lesson; choose another name")
-    folders = {chapter.lab.name: chapter.lab.assets for chapter in chapters}
-    players = [player_of(chapter.lab) for chapter in chapters]
+    folders = {chapter.player.name: chapter.player.assets for chapter in chapters}
+    players = [chapter.player.described() for chapter in chapters]
     template = environment(folders).get_template("lesson.html")
     write_text(path, template.render(chapters=chapters, players=players))

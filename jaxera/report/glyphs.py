@@ -1,9 +1,11 @@
 """Fonts for the characters, such as Chinese ones, that the figures' own fonts lack."""
 
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
 from matplotlib import font_manager
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
@@ -11,7 +13,7 @@ from matplotlib.text import Text
 def add_fonts(figure: Figure) -> bool:
     """Lend each text any installed fonts that it needs. Return whether all can now be drawn."""
     whole = True
-    for text in figure.findobj(Text):
+    for text in _texts_in(figure):
         if text.get_text().isascii():
             continue
         families = list(text.get_fontfamily())
@@ -24,6 +26,15 @@ def add_fonts(figure: Figure) -> bool:
                 whole = False
         text.set_fontfamily(families)
     return whole
+
+
+def _texts_in(artist: Artist) -> Iterator[Text]:
+    """`findobj` would make the ticks of hidden axes too, which takes as long as drawing them."""
+    if isinstance(artist, Text):
+        yield artist
+    for child in artist.get_children():
+        if child.get_visible():
+            yield from _texts_in(child)
 
 
 @cache

@@ -4,19 +4,18 @@ import base64
 import re
 import warnings
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from flax.traverse_util import flatten_dict
-
 from jaxera.engine.results.origin import PROVENANCE
-from jaxera.lesson.page import environment, player_of
+from jaxera.lesson.page import environment
 from jaxera.report import style
 from jaxera.report.glyphs import add_fonts
 from jaxera.report.parts import Page, Section
 from jaxera.report.spread import CHECKS_PER_FIGURE, evidence_text, spread_figure, strip
 from jaxera.storage.files import atomic, write_text
+from jaxera.storage.forks import map_on_cores
 
 FIGURE_BYTES = 3_000_000  # within the page; further figures are only saved as files
 MOST_SETTINGS = 60
@@ -35,7 +34,7 @@ class Picture(NamedTuple):
 def write_page(page: Page, folder: Path, pictures: dict[str, Picture] | None = None) -> Path:
     """Write into a folder that the caller owns. `pictures` are the page's, if they are drawn."""
     if pictures is None:
-        pictures = {k: v for section in page.sections for k, v in pictures_of(section).items()}
+        pictures = pictures_of(*page.sections)
     for name, picture in pictures.items():
         for suffix, content in (("png", picture.png), ("pdf", picture.pdf)):
             with atomic(folder / "figures" / f"{name}.{suffix}") as scratch:
@@ -44,15 +43,22 @@ def write_page(page: Page, folder: Path, pictures: dict[str, Picture] | None = N
     for name in (name for section in page.sections for name in _plates_of(section)):
         if (room := room - len(pictures[name].png)) > 0:
             embedded[name] = pictures[name].address
-    write_text(folder / "report.html", render(page, embedded))
+    write_text(folder / "report.html", render(page, embedded, folder))
     return folder / "report.html"
 
 
 @style.drawing()
-def pictures_of(section: Section) -> dict[str, Picture]:
+def pictures_of(*sections: Section) -> dict[str, Picture]:
+    sheets = {name: sheet for section in sections for name, sheet in figures_of(section).items()}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
-        return {name: _picture_of(sheet) for name, sheet in figures_of(section).items()}
+        return dict(zip(sheets, map_on_cores(_picture_of, list(sheets.values())), strict=True))
+
+
+@style.drawing()
+def warm_up() -> None:
+    """Load the fonts and the modules that the first picture would wait for."""
+    _picture_of(style.panel()[0])
 
 
 def _picture_of(sheet: style.Sheet) -> Picture:
@@ -78,16 +84,15 @@ def _plates_of(section: Section) -> dict[str, style.Sheet]:
     return {f"{section.name}-{plate.name}": plate.figure for plate in section.exhibit.plates}
 
 
-def render(page: Page, pictures: dict[str, str]) -> str:
-    parts = page.sections
-    labs = {part.name: part.lab for part in parts if part.lab}
-    templates = environment({name: lab.assets for name, lab in labs.items()}, "jaxera.report")
+def render(page: Page, pictures: dict[str, str], folder: Path | None = None) -> str:
+    parts, players, assets = page.sections, {}, {}
+    for part in parts:
+        if part.player and part.runs is not None:
+            described = part.player.described(folder, int(part.runs["seed"][0]))
+            if described:
+                players[part.name], assets[part.name] = described, part.player.assets
+    templates = environment(assets, "jaxera.report")
     templates.filters |= {"strip": strip, "evidence": evidence_text}
-    players = {
-        part.name: player_of(part.lab, int(part.runs["seed"][0]))
-        for part in parts
-        if part.lab and part.runs is not None
-    }
     datasets = [part.runs for part in parts if part.runs is not None]
     checks = [check for part in parts if part.finding for check in part.finding.checks]
     return templates.get_template("page.html").render(
@@ -124,7 +129,7 @@ def _settings_shown(settings: Mapping[str, Any]) -> dict[str, str]:
     axes = {axis: [label for label, _ in pairs] for axis, pairs in settings.get("over", {}).items()}
     fixed = {
         ".".join(path): value
-        for path, value in flatten_dict(dict(settings)).items()
+        for path, value in _leaves_of(settings)
         if path[0] not in BOOKKEEPING and not axes.keys() & path and value not in (None, [])
     }
     texts = {
@@ -132,3 +137,12 @@ def _settings_shown(settings: Mapping[str, Any]) -> dict[str, str]:
         for name, value in (axes | fixed).items()
     }
     return {k: style.short(text, 300) for k, text in texts.items() if not FINGERPRINT.match(text)}
+
+
+def _leaves_of(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Flax's `flatten_dict` would import JAX, which takes a fifth as long as a whole report."""
+    if isinstance(value, Mapping):
+        for key, inner in value.items():
+            yield from _leaves_of(inner, (*path, key))
+    else:
+        yield path, value

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import xarray as xr
 
-from jaxera.lesson.lab import Lab
+from jaxera.lesson.player import Player
 from jaxera.report.style import Sheet
 from jaxera.stats.verdicts import Check
 
@@ -64,7 +64,7 @@ class Section:
     finding: Judged | None = None  # a sweep or a trained model has no claim
     runs: xr.Dataset | None = None
     conclusion: str = ""
-    lab: Lab | None = None  # its folder has a sketch.html too
+    player: Player | None = None
 
 
 @dataclass(frozen=True)

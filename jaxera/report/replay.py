@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from jaxera.engine.results.weights import variables
+from jaxera.engine.results.weights import read_weights
 
 _ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "relu": lambda x: np.maximum(x, 0, out=x),
@@ -59,12 +59,12 @@ def replay(
     rows: int | None = None,
     **setting: Any,
 ) -> Replay:
-    params = variables(runs, snapshots=True, seed=seed, **setting)["params"]
-    layers = [params[f"layer_{index}"] for index in range(len(params))]
+    weights, _ = read_weights(runs, True, setting | {"seed": seed})
+    names = [f"layer_{index}" for index in range(len(weights) // 2)]
+    layers = [(weights["params", x, "kernel"], weights["params", x, "bias"]) for x in names]
     results = runs.sel(setting | {"seed": seed, "snapshot_seed": seed})
     inputs, targets = (results[f"shown_{part}"].values[:rows] for part in ("inputs", "targets"))
-    arrays = [(layer["kernel"], layer["bias"]) for layer in layers]
-    return Replay(title, seed, results, arrays, inputs, targets, activation)
+    return Replay(title, seed, results, layers, inputs, targets, activation)
 
 
 def typical_seed(runs: xr.Dataset, **setting: Any) -> int:

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from jaxera.engine.results.store import load_sweep
 from jaxera.report.charts import (
     BAND,
     band,
@@ -38,6 +40,7 @@ from jaxera.stats.advice import FEWEST_SEEDS
 from jaxera.stats.metrics import SPLITS, facts_of, metrics_of, read_metric
 from jaxera.stats.ranking import default_metric, rank
 from jaxera.stats.samples import per_seed
+from jaxera.storage.files import read_manifest
 from jaxera.storage.reproduction import spell_seeds
 
 MOST_ROWS, MOST_AXES = 40, 8
@@ -56,6 +59,12 @@ def sweep_page(runs: xr.Dataset, settings: Mapping[str, Any], record: Mapping[st
     commands = [entry["command"] for entry in record.get("commands", []) if entry["command"]]
     sections = [Section("sweep", exhibit(runs), runs=runs)]
     return Page(title, sections, settings, {k: v for k, v in about.items() if v}, commands)
+
+
+def saved_sweep_page(folder: Path) -> Page:
+    manifest = read_manifest(folder)
+    record = manifest.get("reproduce", {})  # a folder from the first release has none
+    return sweep_page(load_sweep(folder), manifest["settings"], record)
 
 
 def exhibit(runs: xr.Dataset) -> Exhibit:

@@ -11,6 +11,7 @@ import filelock
 
 from jaxera.errors import InputError
 
+type Folder = str | os.PathLike[str]
 MANIFEST = "run.json"
 LOCK = ".lock"
 PARTIAL = ".partial"

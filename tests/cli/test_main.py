@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 
@@ -68,3 +69,25 @@ def test_a_mistake_gets_one_message_and_writes_nothing(words, message, tmp_path,
     assert stop.value.code
     assert message in f"{stop.value.code} {capsys.readouterr().err}"
     assert not (tmp_path / "out").exists()
+
+
+def imports_of(words, folder):
+    command = [sys.executable, "-X", "importtime", "-m", "jaxera", *words.split()]
+    environment = os.environ | {"XDG_CACHE_HOME": str(folder / "cache")}
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-2000:]
+    return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}, done.stdout
+
+
+def test_a_finished_run_is_read_and_drawn_without_jax_until_it_changes(tmp_path):
+    claims = "claims depth --depth.layers 2 --depth.steps 5 --out out --seeds "
+    imported, verdicts = imports_of(claims + "5", tmp_path)
+    assert "jax" in imported
+    shutil.rmtree(tmp_path / "cache" / "jaxera")
+    imported, again = imports_of(claims + "5", tmp_path)
+    assert "jax" not in imported and again == verdicts
+
+    page = (path := tmp_path / "out" / "report.html").read_bytes()
+    path.unlink()
+    assert "jax" not in imports_of("report out", tmp_path)[0]
+    assert path.read_bytes() == page

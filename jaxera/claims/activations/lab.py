@@ -1,7 +1,6 @@
 """The live experiment: a hidden layer beside a linear model, on the rings."""
 
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from jaxera.claims.activations.claim import NAMES, Activations
@@ -45,5 +44,4 @@ def lab(claim: Activations, whole: bool) -> Lab | None:
         narrow=(4, 8) if whole else (),
         prompts=PROMPTS,
         facts={"window": window, "names": NAMES},
-        assets=Path(__file__).parent,
     )

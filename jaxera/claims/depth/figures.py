@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from jaxera.models.mlp import collapse
+from jaxera.models.collapsing import collapse
 from jaxera.report.charts import BAND, band, mean_of, number, percent
 from jaxera.report.parts import Exhibit, Plate
 from jaxera.report.planes import plane_around, through_training

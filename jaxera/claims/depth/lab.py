@@ -1,6 +1,5 @@
 """The live experiment: a stack of layers beside a single one, on the rings."""
 
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -10,7 +9,7 @@ from jaxera.claims.depth.claim import Depth
 from jaxera.claims.labs import NOISES, Bench, fits_a_browser, window_on_rings
 from jaxera.lesson.lab import Goal, Knob, Lab, Stop, View
 from jaxera.lesson.planes import look_at_plane
-from jaxera.models.mlp import collapse
+from jaxera.models.collapsing import collapse
 
 # The command trains the stack both ways, so this knob has no flag.
 BETWEEN = Knob("activation", "Activation", [Stop("none", "None"), Stop("relu", "ReLU")], "none")
@@ -59,5 +58,4 @@ def lab(claim: Depth, whole: bool) -> Lab | None:
         ),
         prompts=PROMPTS,
         facts={"window": window},
-        assets=Path(__file__).parent,
     )

@@ -1,7 +1,6 @@
 """The live experiment: a next-token model, and the map of its words."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -42,7 +41,6 @@ def lab(claim: Embeddings, whole: bool) -> Lab | None:
         ),
         prompts=PROMPTS,
         facts={"tokens": Sentences.tokens, "kinds": KINDS.tolist(), "names": CATEGORIES.tolist()},
-        assets=Path(__file__).parent,
     )
 
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
 
 from jaxera.report.replay import Replay
 
@@ -33,7 +32,8 @@ def read_words(shown: Replay, names: Sequence[str]) -> Words:
     logits = np.stack([shown.logits(each, frame) for frame in range(len(embeddings))])
     labels = _label_places(places / reach, names)
     nearest = (cosines - 3 * each).argmax(2)
-    return Words(places / reach, labels, reach, kept, cosines, nearest, softmax(logits, axis=2))
+    following = np.exp(logits - np.logaddexp.reduce(logits, axis=2, keepdims=True))
+    return Words(places / reach, labels, reach, kept, cosines, nearest, following)
 
 
 def steady_components(embeddings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

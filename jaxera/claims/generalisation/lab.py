@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -52,5 +51,4 @@ def lab(claim: Generalisation, whole: bool) -> Lab | None:
             "truth": truth.round(3).tolist(),
             "floors": [[share, replace(claim, flipped=share).noise_floor] for share in shares],
         },
-        assets=Path(__file__).parent,
     )

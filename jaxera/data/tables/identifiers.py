@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import bdtr
 
 from jaxera.data.tables.columns import Column
 from jaxera.data.tables.likeness import Likeness, in_order
@@ -31,6 +30,8 @@ def is_counter(column: Column) -> bool:
         return False
     if _are_consecutive(distinct) or _is_called_an_id(column):
         return True
+    from scipy.special import bdtr
+
     # A measurement lands on a value that is taken half as often as next to one.
     repeats, adjacent = len(values) - len(distinct), np.count_nonzero(np.diff(distinct) == 1)
     if bdtr(repeats, repeats + adjacent, 1 / 3) < 1e-3:

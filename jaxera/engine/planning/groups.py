@@ -45,6 +45,7 @@ class Group:
     programs: tuple[Fingerprint, ...] = ()  # empty if no part of the recipe is a user's own
     mask: PyTree = None  # the shapes of one member's mask, if it has one
     sharing: Mapping[str, Sharing] = dataclasses.field(default_factory=dict)  # of rows, by split
+    steps: int | None = None  # the most that any member takes, once that is known
 
     def shapes(self) -> tuple[dict[str, Any], Varying]:
         """Of the shared data, and of one member's traced values."""

@@ -7,16 +7,7 @@ import numpy as np
 import xarray as xr
 
 from jaxera.data.scales import Scale, share_pool
-from jaxera.engine.planning.describe import describe
-from jaxera.engine.planning.groups import Group
 from jaxera.stats.metrics import PART, record_facts
-
-
-def outline_facts(groups: Sequence[Group]) -> dict[str, Any]:
-    """The entries of a folder's outline that `with_facts` reads."""
-    scales = {name: x for group in groups for name, x in group.recipe.data.metric_scales.items()}
-    sharing = [[group.indices.tolist(), group.sharing] for group in groups if group.sharing]
-    return {"scales": describe(scales), "sharing": sharing}
 
 
 def facts_of_format_1(manifest: Mapping[str, Any]) -> dict[str, Any]:

@@ -60,13 +60,3 @@ def flatten(variables: Variables, layout: Layout) -> np.ndarray:
     wide = any(part.dtype.itemsize > 2 and part.dtype != np.float32 for part in parts)
     dtype = np.float64 if wide else np.float32
     return np.concatenate([part.reshape(len(part), -1).astype(dtype) for part in parts], 1)
-
-
-def unflatten(weights: np.ndarray, layout: Layout) -> dict[tuple[str, ...], np.ndarray]:
-    """Each array by its path, in the layout's order."""
-    arrays, first = {}, 0
-    for path, shape, dtype in layout:
-        part = weights[..., first : first + math.prod(shape)]
-        arrays[tuple(path)] = part.reshape((*weights.shape[:-1], *shape)).astype(dtype)
-        first += math.prod(shape)
-    return arrays

@@ -4,15 +4,18 @@ import json
 from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import version
+from typing import TYPE_CHECKING
 
-import jax
 import numpy as np
+
+if TYPE_CHECKING:
+    import jax
 
 PROVENANCE = ("implementation", "device", "precision", "versions")
 
 
 @cache
-def origin(implementation: str, precision: str, device: jax.Device) -> np.ndarray:
+def origin(implementation: str, precision: str, device: "jax.Device") -> np.ndarray:
     """JSON text in an array, so that it is saved with the numbers that it describes."""
     versions = " ".join(f"{name}=={version(name)}" for name in ("jaxera", "jax", "flax", "optax"))
     facts = {"implementation": implementation, "device": device.device_kind}

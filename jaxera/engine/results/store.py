@@ -3,9 +3,7 @@
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import jax
 import numpy as np
 import xarray as xr
 
@@ -13,11 +11,9 @@ from jaxera.data.tables import write_csv
 from jaxera.engine.results.dataset import Record, join_records, to_table
 from jaxera.engine.results.facts import facts_of_format_1
 from jaxera.errors import InputError
-from jaxera.models.trees import rows_of
 from jaxera.stats.ranking import ranking_checks
 from jaxera.stats.saving import summarise
 from jaxera.storage.archives import read_arrays, write_arrays
-from jaxera.storage.checkpoints import pack_state, unpack_state
 from jaxera.storage.files import MANIFEST, read_manifest, write_json
 
 INTERNAL = ("layouts", "trees", "scored_step")  # attributes that tell a reader nothing
@@ -50,26 +46,6 @@ class Store:
         if self.folder:
             write_arrays(self.folder / "blocks" / f"{name}.npz", record)
             self.drop_checkpoint(name)
-
-    def write_checkpoint(self, name: str, history: Record, states: Any, last: bool = False) -> None:
-        """A block's `last` one outlives the run, so that the run can be given more steps."""
-        if self.folder:
-            path = self.folder / ("states" if last else "checkpoints") / f"{name}.npz"
-            own = rows_of(states, slice(len(history["seed"])))
-            write_arrays(path, history | pack_state(own, "state"))
-
-    def read_checkpoint(self, name: str, members: Record, fresh: Any) -> tuple[Record, Any] | None:
-        """The saved history and states, if they are those of a block with these same members."""
-        if not self.folder or not (path := self.folder / "checkpoints" / f"{name}.npz").exists():
-            return None
-        saved, count = read_arrays(path), len(members["seed"])
-        own = unpack_state(saved, "state", rows_of(fresh, slice(count)))
-        states = own or unpack_state(saved, "state", fresh)  # format 1 saved the padding too
-        same_members = all(np.array_equal(saved.get(key, ()), members[key]) for key in members)
-        if states is None or not same_members:
-            return None
-        history = {key: array for key, array in saved.items() if not key.startswith("state/")}
-        return history, rows_of(states, np.arange(jax.tree.leaves(fresh)[0].shape[0]) % count)
 
     def has_results(self) -> bool:
         patterns = (f"{part}/[0-9]*.npz" for part in ("blocks", "checkpoints"))

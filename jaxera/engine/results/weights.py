@@ -1,14 +1,13 @@
 """The trained weights in a sweep's results."""
 
 import json
+import math
 import reprlib
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from jaxera.engine.results.layouts import unflatten
-from jaxera.engine.results.trees import rebuild
 from jaxera.errors import InputError
 from jaxera.stats.runs import at_selected_step
 
@@ -28,6 +27,8 @@ def variables(runs: xr.Dataset, *, snapshots: bool = False, like: Any = None, **
         For linen, what `model.apply` takes. For a pair, what its `init` returns. For NNX and
         Equinox, the module in evaluation mode.
     """
+    from jaxera.engine.results.trees import rebuild  # `read_weights` needs no JAX
+
     arrays, index = read_weights(runs, snapshots, where)
     trees = json.loads(runs.attrs.get("trees", "null"))
     return rebuild(arrays, trees and trees[index], like)
@@ -57,4 +58,14 @@ def read_weights(
     if others:
         raise InputError("those members differ in shape; select one value of each axis")
     weights = runs[name].sel({seed_dim: runs["seed"].values})
-    return unflatten(weights.values, json.loads(runs.attrs["layouts"])[index]), index
+    return _unflatten(weights.values, json.loads(runs.attrs["layouts"])[index]), index
+
+
+def _unflatten(weights: np.ndarray, layout: list[Any]) -> dict[tuple[str, ...], np.ndarray]:
+    """Each array by its path, in the layout's order."""
+    arrays, first = {}, 0
+    for path, shape, dtype in layout:
+        part = weights[..., first : first + math.prod(shape)]
+        arrays[tuple(path)] = part.reshape((*weights.shape[:-1], *shape)).astype(dtype)
+        first += math.prod(shape)
+    return arrays

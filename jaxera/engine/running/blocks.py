@@ -15,6 +15,7 @@ from jaxera.engine.planning.timetable import Timetable
 from jaxera.engine.results.dataset import Record, stack_padded
 from jaxera.engine.results.layouts import Layout, flatten
 from jaxera.engine.results.store import Store, block_name
+from jaxera.engine.running.checkpoints import read_checkpoint, write_checkpoint
 from jaxera.engine.running.cohort import Cohort
 from jaxera.engine.running.history import Entry, History
 from jaxera.engine.running.labels import require_fitting_labels
@@ -77,7 +78,7 @@ def train_block(
     history = History({name: np.isin(block.seeds, seeds) for name, seeds in holders.items()})
     has_weights = np.isin(block.seeds, job.kept_seeds)
     best = job.rule and Best.before_training(cohort.variables, block.plan.size)
-    if saved := job.store.read_checkpoint(block.name, names, (cohort.states, best)):
+    if saved := read_checkpoint(job.store, block.name, names, (cohort.states, best)):
         arrays, (states, best) = saved
         cohort.restore(states)
         history.restore({name: x for name, x in arrays.items() if name not in names})
@@ -87,7 +88,7 @@ def train_block(
 
     def save(last: bool = False) -> None:
         arrays = names | history.to_checkpoint()
-        job.store.write_checkpoint(block.name, arrays, (cohort.states, best), last)
+        write_checkpoint(job.store, block.name, arrays, (cohort.states, best), last)
 
     for target in stops[len(history.entries) : stops.index(end) + 1]:
         running = best.running[:count].copy() if best else np.ones(count, bool)

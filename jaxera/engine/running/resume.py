@@ -16,7 +16,6 @@ from jaxera.engine.planning.describe import describe, digest
 from jaxera.engine.planning.groups import Group
 from jaxera.engine.planning.timetable import Timetable
 from jaxera.engine.results.dataset import Record, join_records
-from jaxera.engine.results.facts import outline_facts
 from jaxera.engine.results.layouts import trees_of
 from jaxera.engine.results.store import block_name
 from jaxera.engine.running import identity
@@ -40,7 +39,7 @@ def complete(
 ) -> xr.Dataset:
     """`settings` describe what was asked for. Without a folder, everything is lacking."""
     folder, computed = job.store.folder, {**settings, **identity.computations_of(groups)}
-    outline = _outline_of(axes, job, trees_of(groups), digest(computed)) | outline_facts(groups)
+    outline = _outline_of(axes, job, trees_of(groups), digest(computed)) | _facts_of(groups)
     # Saved plans are reused only on the same occasion: one must not overrule the kernel's check.
     implementations = [plan.implementation for plan in plans]
     occasion = digest(describe([job.seeds, implementations, job.devices[0].device_kind]))
@@ -180,3 +179,10 @@ def _require_same_seeds(folder: Path, done: Sequence[Record], seeds: np.ndarray)
             f"{folder} holds another run, of seeds {trained.min()} to {trained.max()}; "
             "ask for all of those or more, or choose a new output folder"
         )
+
+
+def _facts_of(groups: Sequence[Group]) -> dict[str, Any]:
+    """The entries of a folder's outline that `with_facts` reads."""
+    scales = {name: x for group in groups for name, x in group.recipe.data.metric_scales.items()}
+    sharing = [[group.indices.tolist(), group.sharing] for group in groups if group.sharing]
+    return {"scales": describe(scales), "sharing": sharing}

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from jaxera.engine.backends import check, xla
+from jaxera.engine.backends.lanes.backend import Lanes
 from jaxera.engine.backends.triton import backend, launch
 
 
@@ -72,5 +73,6 @@ def interpreter(monkeypatch):
 def as_if_on_a_gpu(interpreter, monkeypatch):
     monkeypatch.setattr(backend, "require_gpu", lambda device: None)
     monkeypatch.setattr(backend.Triton, "require_installed", lambda self: None)
+    monkeypatch.setattr(Lanes, "pays", lambda *_: False)
     monkeypatch.setattr(check, "passed", set())
     xla._compile_once.cache_clear()  # a test may have planted a fault in a kernel

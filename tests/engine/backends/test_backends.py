@@ -319,11 +319,21 @@ assert compiled()
         np.testing.assert_allclose(ours["test_norm_curve"], theirs["test_norm_curve"], rtol=1e-4)
 
     @pytest.mark.parametrize(
-        ("model", "seeds", "expected"),
-        [(MLP(4), 64, "lanes"), (MLP(4), 1, "xla"), (MLP(256, depth=2), 64, "xla")],
+        ("model", "seeds", "steps", "expected"),
+        [
+            (MLP(4), 64, 10**7, "lanes"),
+            (MLP(4), 1, 100, "lanes"),
+            (MLP(4), 1, 10**7, "xla"),
+            (nn.Dense(1), 1, 100, "xla"),  # its check would compile with XLA anyway
+            (MLP(256, depth=2), 64, 100, "xla"),
+        ],
     )
-    def test_auto_leaves_lone_and_large_models_to_xla(self, model, seeds, expected):
-        assert sweep(model, seeds=seeds).attrs["implementation"] == expected
+    def test_auto_leaves_large_models_and_long_lone_runs_to_xla(
+        self, monkeypatch, model, seeds, steps, expected
+    ):
+        monkeypatch.setattr("jaxera.engine.sweep.complete", lambda job, groups, plans, *_: plans)
+        (plan,) = sweep(model, seeds=seeds, steps=steps)
+        assert plan.implementation == expected
 
     def test_a_missing_primitive_is_named_or_left_to_xla(self):
         with pytest.raises(jaxera.InputError, match=r"no rule for the primitive \w*gamma"):

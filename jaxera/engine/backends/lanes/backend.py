@@ -25,6 +25,8 @@ _BLOCK_STEP_BYTES = 2**28  # of intermediate values; more would delay Ctrl-C
 # Measured. Larger models overflow the cache once every lane holds one.
 _GAIN_BY_WEIGHTS = {2_500: 4, 8_000: 2, 20_000: 1.1}
 _GAIN_ON_CONVOLUTIONS = 12
+# XLA's steps compute this much in the time by which it takes longer to compile.
+_COMPILE_BYTES = 2**35
 _XLA = XLA()
 
 
@@ -40,7 +42,7 @@ class Lanes:
         pass
 
     def pays(self, group: Group, members: int, devices: Sequence[jax.Device]) -> bool:
-        """A vector costs the same however few of its lanes hold members."""
+        """A vector costs the same however few of its lanes hold members, but compiles sooner."""
         try:
             lanes = _target_for(devices[0]).lanes
         except Unsuitable:
@@ -50,11 +52,19 @@ class Lanes:
             under_xla = sizing.share_of(members, devices)
         else:
             under_xla = max(sizing.share_of(members, devices), SMALLEST_CPU_BLOCK)
-        return vectors * lanes <= _gain(group) * under_xla
+        if not (gain := _gain(group)):
+            return False
+        lost_members = vectors * lanes / gain - under_xla
+        if group.steps is None or self._is_checked(group):  # the check compiles with XLA anyway
+            return lost_members <= 0
+        return lost_members * group.steps * sum(member_shapes(group).step_bytes) <= _COMPILE_BYTES
+
+    def _is_checked(self, group: Group) -> bool:
+        """The tests hold jaxera's own parts to XLA, which takes longer to compile than they run."""
+        return bool(group.programs) or group.recipe.optimizer not in padding.ELEMENTWISE
 
     def trials(self, group: Group) -> Sequence[Trial]:
-        """The tests hold jaxera's own parts to XLA, which takes longer to compile than they run."""
-        if not group.programs and group.recipe.optimizer in padding.ELEMENTWISE:
+        if not self._is_checked(group):
             return []
         own = tuple(program for program in PROGRAMS if _own_program(program, group))
         return [Trial(own, group.recipe.precision, "float32")]
@@ -118,7 +128,7 @@ def _compile_once(
         lowered, structure = lower_program(program, recipe, shared, varying, target)
     except Unsuitable as reason:
         return str(reason)
-    return in_background(partial(_load, lowered, structure))
+    return in_background(partial(load, lowered, structure))
 
 
 def lower_program(
@@ -142,7 +152,8 @@ def lower_program(
     return lower(traced.jaxpr, flags, target), jax.tree.structure(traced.out_info)
 
 
-def _load(lowered: Lowered, structure: Any) -> Callable[..., Any]:
+def load(lowered: Lowered, structure: Any) -> Callable[..., Any]:
+    """A function of pytrees, whose varying leaves and results have a row for each member."""
     native, first_own = Native(lowered), [x.varying for x in lowered.inputs].index(True)
 
     def run(*arguments: Any) -> Any:
