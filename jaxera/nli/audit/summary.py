@@ -30,14 +30,15 @@ def summarise(evidence: Evidence, scope: AuditScope) -> str:
     )
     state, scalars = accuracy("state shuffled"), accuracy("scalars shuffled")
     reading = (
-        "so the head answers mostly from its scalars, which no rule touches, and its accuracy "
-        "cannot show what the rule learned"
+        "so it answers mostly from the scalars, which no rule touches"
         if trained - state < (trained - scalars) / 4
-        else "so the head relies on the state"
+        else "so it relies on the state"
     )
     controls = (
-        f"The length cap alone scores {accuracy('capped'):.1%}, another pair's last state "
-        f"{state:.1%} and another pair's scalars {scalars:.1%}, {reading}."
+        f"The head scores {accuracy('capped'):.1%} with the length cap for a rule, {state:.1%} on "
+        f"another pair's last state and {scalars:.1%} on another pair's scalars, {reading}; under "
+        f"a head that reads only the state, the swap takes {accuracy('no scalars'):.1%} to "
+        f"{accuracy('no scalars, swapped'):.1%}."
     )
     return f"{swap} {controls} {_limits(evidence, scope, failed)}"
 

@@ -95,7 +95,7 @@ def test_always_naming_the_commonest_label_is_chance():
 @pytest.mark.parametrize(
     ("accuracies", "phrases"),
     [
-        ((0.7, 0.7, 0.69, 0.35), ["it survives", "mostly from its scalars", "is untested"]),
+        ((0.7, 0.7, 0.69, 0.35), ["it survives", "mostly from the scalars", "is untested"]),
         ((0.7, 0.68, 0.69, 0.35), ["nearly survives"]),
         ((0.82, 0.5, 0.4, 0.6), ["a greater loss", "relies on the state", "near the paper's"]),
         ((0.34, 0.34, 0.34, 0.34), ["says nothing about the swap"]),
@@ -105,7 +105,8 @@ def test_the_summary_follows_the_numbers(accuracies, phrases):
     names = ["trained", "swapped", "state shuffled", "scalars shuffled"]
     found = scoring(**dict(zip(names, accuracies, strict=True)))
     scores = {name: found[name]["trained"] for name in names}
-    evidence = Evidence({AUDITED: scores | {"capped": scores["swapped"]}}, LABELS, found.groups)
+    scores |= dict.fromkeys(["capped", "no scalars", "no scalars, swapped"], scores["swapped"])
+    evidence = Evidence({AUDITED: scores}, LABELS, found.groups)
     pairs = Pairs.unlabelled(["a"], ["b"])
     text = summarise(evidence, AuditScope(Settings(), Design(pairs, pairs, {}), "x", True, False))
     assert [phrase for phrase in phrases if phrase not in text] == []
