@@ -35,7 +35,7 @@ def examples(data: Data, seeds: ArrayLike, split: str = "train", *, data_draw: i
     values = arrays_of(data) | traced_values(data)
     source, each = source_of(data, values), np.ravel(seeds).astype(np.uint32)
     is_toy = source.program is None and not arrays_of(data) and not jax.enable_x64.value
-    shapes = tuple((name, abstract(x)) for name, x in values.items())
+    shapes = tuple((name, abstract(x)) for name, x in traced_values(data).items())
     if is_toy and (on_lanes := _on_lanes(source, split, shapes, bool(data_draw))):
         drawn = jax.tree.map(np.asarray, on_lanes(values, each, draws))
     else:  # one seed at a time, so that any number of seeds shares a compilation
