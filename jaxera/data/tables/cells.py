@@ -3,12 +3,17 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import charset_normalizer
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 from jaxera.errors import InputError
 
@@ -18,6 +23,13 @@ PREVIEW_ROWS = 50
 QUOTED_CELL = re.compile(rb'(?<![^\t\r\n]) *"((?:[^"]|"")*+)"(?![^\t\r\n])')
 # What spreadsheets save. Among all encodings, a table has too few words to tell which it is in.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+
+class Body(NamedTuple):
+    """The rows under a header, without the empty ones."""
+
+    numbers: Sequence[int] | np.ndarray  # as the user sees them
+    columns: list[Any]  # Arrow's arrays of trimmed text
 
 
 def read_utf8(path: Path) -> bytes:
@@ -67,6 +79,33 @@ def delimited_rows(path: Path, content: bytes, separator: str) -> Iterator[Row]:
                 f'{path}, line {line + 1}: a quotation mark (") is not closed at the end of its '
                 f"cell ({error})"
             ) from None
+
+
+def regular_body(content: bytes, separator: str, above: int, width: int) -> Body | None:
+    """Arrow is many times as quick, but names no bad row and forgives stray quotation marks.
+
+    So it reads only a file that has no quotation marks, and rows of one width.
+    """
+    if separator == " " or b'"' in content:
+        return None
+    names = list(map(str, range(width)))
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(content),
+            pyarrow.csv.ReadOptions(skip_rows=above, column_names=names, block_size=2**24),
+            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    columns, filled = table.columns, np.zeros(len(table), bool)
+    del table
+    for place, column in enumerate(columns):
+        columns[place] = pc.utf8_trim_whitespace(column)
+        if not filled.all():
+            filled |= np.asarray(pc.not_equal(columns[place], ""))
+    kept = columns if filled.all() else [column.filter(filled) for column in columns]
+    return Body(above + 1 + np.flatnonzero(filled), kept)
 
 
 def _quotes_are_text(content: bytes) -> bool:

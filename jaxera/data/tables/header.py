@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxera.data.tables.cells import PREVIEW_ROWS, Row
+from jaxera.data.tables.cells import PREVIEW_ROWS, Body, Row
 from jaxera.data.tables.values import NO_NUMBER
 from jaxera.errors import InputError
 
@@ -56,8 +56,12 @@ def under_header(
     names: set[str],
     has_header: bool | None,
     ragged: str = "",
+    read_at_once: Callable[[int, int], Body | None] | None = None,
 ) -> pd.DataFrame:
-    """With no header, the columns are named 1, 2, 3 and so on."""
+    """With no header, the columns are named 1, 2, 3 and so on.
+
+    `read_at_once` is a quicker way to the cells, given how many rows lie above and how many across.
+    """
     numbered: Iterator[tuple[int, Row]] = islice(enumerate(rows, 1), place, None)
     first = list(islice(numbered, PREVIEW_ROWS))
     if not first or not any(header := [name.strip() for name in first[0][1]]):
@@ -72,23 +76,29 @@ def under_header(
         header, numbered = [str(n) for n in range(1, len(header) + 1)], chain(first, numbered)
     else:
         header, numbered = _told_apart(path, header, names), chain(first[1:], numbered)
-    numbers, batches = [], []
+    above = place + (has_header is not False)
+    body = read_at_once and read_at_once(above, len(header))
+    numbers, cells = body or _read_by_row(path, numbered, header, ragged)
+    columns = {}
+    for position, (name, column) in enumerate(zip(header, cells, strict=True)):
+        if name or pc.any(pc.not_equal(column, "")).as_py():
+            columns[name or f"unnamed column {position + 1}"] = column
+    return pa.table(columns).to_pandas().set_axis(numbers)
+
+
+def _read_by_row(path: Path, numbered: Iterator[tuple[int, Row]], header: Row, ragged: str) -> Body:
+    numbers, batches, width = [], [], len(header)
     while batch := list(islice(numbered, BATCH_ROWS)):
         batch = [(number, row) for number, row in batch if any(map(str.strip, row))]
         numbers += [number for number, _ in batch]
         even = [
-            row if len(row) == len(header) else _fit(row, header, ragged, f"{path}, row {number}")
+            row if len(row) == width else _fit(row, header, ragged, f"{path}, row {number}")
             for number, row in batch
         ]
         batches.append(pa.array(chain.from_iterable(even), pa.large_string()))
     body = pa.chunked_array(batches, pa.large_string()).combine_chunks()
     batches.clear()
-    columns = {}
-    for position, name in enumerate(header):
-        column = pc.utf8_trim_whitespace(body[position :: len(header)])
-        if name or pc.any(pc.not_equal(column, "")).as_py():
-            columns[name or f"unnamed column {position + 1}"] = column
-    return pa.table(columns).to_pandas().set_axis(numbers)
+    return Body(numbers, [pc.utf8_trim_whitespace(body[first::width]) for first in range(width)])
 
 
 def _looks_like_data(header: Row, rows: list[Row]) -> bool:

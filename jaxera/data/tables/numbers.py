@@ -1,6 +1,7 @@
 """Numbers, however they were typed: with either decimal mark, thousands, units or brackets."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
+from itertools import batched
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ SPELLINGS = {
 }
 NUMBER_LIKE = r"[(+\-$€£¥ ]*[\d.,' ]*\d(e[+-]?\d+)?[)-]?"
 UNIT = r"[$€£¥] ?| ?[%$€£¥]$| [^\d\s]+$"
+_TEXT = pd.StringDtype(na_value=np.nan)
+_EMPTY, _GAP = (pa.scalar(text, pa.large_string()) for text in ("", None))
 
 
 class Parsed(NamedTuple):
@@ -29,17 +32,21 @@ def parse_columns(
     frame: pd.DataFrame, names: Iterable[str], decimal: Decimal | None
 ) -> dict[str, Parsed]:
     """Those of the columns that mostly hold numbers. One column's decimal mark speaks for all."""
-    columns = [column for name in names if _is_numbers(column := frame[name])]
-    decimal = decimal or _decimal_mark(columns)
+    every = {name: frame[name] for name in names}
+    tried = {name: _plain(x) for name, x in every.items() if isinstance(x.dtype, pd.StringDtype)}
+    plain = {name: values for name, values in tried.items() if values is not None}
+    columns = {name: x for name, x in every.items() if name in plain or _is_numbers(x)}
+    decimal = decimal or _decimal_mark(columns, plain)
     # Semicolons come from places that write 1.234 for a thousand and more.
     trust_points = "semicolons" not in frame.attrs.get("layout", "")
     parsed = {}
-    for column in columns:
+    for name, column in columns.items():
         mark = decimal
         if not mark and trust_points:
-            commas = pd.api.types.is_string_dtype(column) and column.str.contains(",").any()
-            mark = None if commas else "."
-        parsed[str(column.name)] = _parse(column, mark)
+            is_text = name not in plain and pd.api.types.is_string_dtype(column)
+            mark = None if is_text and column.str.contains(",").any() else "."
+        is_read = mark == "." and name in plain
+        parsed[name] = _finite(plain[name]) if is_read else _parse(column, mark)
     return parsed
 
 
@@ -54,16 +61,25 @@ def _is_numbers(column: pd.Series) -> bool:
     return like and not is_dates(column) and not is_times(column)
 
 
-def _decimal_mark(columns: Iterable[pd.Series]) -> Decimal | None:
+def _decimal_mark(columns: Mapping[str, pd.Series], plain: Collection[str]) -> Decimal | None:
     """The mark that these columns' numbers prove, if they prove one: 1,234 proves nothing."""
+    proved = _proved_marks([x for name, x in columns.items() if name not in plain])
+    for some in batched(plain, 64):  # these can prove only the point, and the first few mostly do
+        if "." not in proved:
+            proved |= _proved_marks([columns[name] for name in some])
+    return proved.pop() if len(proved) == 1 else None
+
+
+def _proved_marks(columns: Iterable[pd.Series]) -> set[Decimal]:
     texts = [sample(column) for column in columns if not pd.api.types.is_numeric_dtype(column)]
     if not texts:
-        return None
-    cells = filled(pd.concat(texts)).str.replace(UNIT, "", regex=True)
+        return set()
+    cells = pd.concat(texts).astype("str")
+    # Whole numbers prove nothing, and a wide table may have millions.
+    cells = filled(cells[cells.str.contains(r"[^\d-]")]).str.replace(UNIT, "", regex=True)
     point, comma = (cells.str.fullmatch(spelling) for spelling in SPELLINGS.values())
-    if (only_point := (point & ~comma).any()) == (comma & ~point).any():
-        return None
-    return "." if only_point else ","
+    proofs: dict[Decimal, pd.Series] = {".": point & ~comma, ",": comma & ~point}
+    return {mark for mark, proves in proofs.items() if proves.any()}
 
 
 def _parse(column: pd.Series, decimal: Decimal | None) -> Parsed:
@@ -72,6 +88,10 @@ def _parse(column: pd.Series, decimal: Decimal | None) -> Parsed:
         values = column.to_numpy(float, na_value=np.nan)
     elif decimal != "." or (values := _plain(column)) is None:
         return Parsed(*by_row(_spelt(column, decimal), column))
+    return _finite(values)
+
+
+def _finite(values: np.ndarray) -> Parsed:
     infinite = np.isinf(values)
     return Parsed(np.where(infinite, np.nan, values) if infinite.any() else values, infinite)
 
@@ -79,8 +99,8 @@ def _parse(column: pd.Series, decimal: Decimal | None) -> Parsed:
 def _plain(column: pd.Series) -> np.ndarray | None:
     """Most columns are written as a program would, and need none of the slower patterns."""
     try:
-        cells = pa.array(column.astype("str"))
-        return np.asarray(pc.cast(pc.if_else(pc.equal(cells, ""), None, cells), pa.float64()))
+        cells = pa.array(column.array.astype(_TEXT, copy=False), pa.large_string())
+        return np.asarray(pc.if_else(pc.equal(cells, _EMPTY), _GAP, cells).cast(pa.float64()))
     except pa.ArrowInvalid:
         return None
 

@@ -3,6 +3,7 @@
 import csv
 import json
 from collections.abc import Collection, Iterator
+from functools import partial
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
@@ -114,7 +115,8 @@ def _read_delimited(path: Path, names: set[str], header: bool | None, ragged: st
         del found[" "]  # then spaces lie between words
     separator = max(found, key=lambda mark: found[mark][:-1])
     rows = cells.delimited_rows(path, content, separator)
-    frame = under_header(path, rows, found[separator].place, names, header, ragged)
+    at_once = partial(cells.regular_body, content, separator)
+    frame = under_header(path, rows, found[separator].place, names, header, ragged, at_once)
     frame.attrs = {"layout": f"separated by {SEPARATORS[separator]}"}
     frame.attrs["first_row"] = found[separator].place + 2
     return frame

@@ -1,8 +1,9 @@
 import csv
+from unittest import mock
 
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jaxera.data.tables import read_table, write_csv
@@ -114,3 +115,25 @@ def test_written_text_is_never_a_formula(tmp_path):
     assert header == ["'=name", "number"]
     assert [row[0] for row in rows] == ["'=1+1", "' @x", "'-a", "'+1+1", "a\n=b", "-1.5", "plain"]
     assert {row[1] for row in rows} == {"-2"}
+
+
+@given(
+    st.lists(st.lists(st.sampled_from(["", " ", "1", " é ", "NA", "\\"]), max_size=3), max_size=4),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.sampled_from([[], ["title"], ["", "title", ""]]),
+    st.booleans(),
+)
+@settings(max_examples=200)
+def test_arrow_reads_what_the_csv_module_does(tmp_path_factory, rows, end, above, header):
+    path = tmp_path_factory.mktemp("regular") / "table.csv"
+    path.write_text(end.join([*above, "a,b,c", "1,2,3", *map(",".join, rows)]), "utf-8", newline="")
+
+    def read():
+        try:
+            return read_table(path, ["a"], header=header).to_dict("split")
+        except InputError as error:
+            return str(error)
+
+    quickly = read()
+    with mock.patch("jaxera.data.tables.cells.regular_body", lambda *_: None):
+        assert quickly == read()
