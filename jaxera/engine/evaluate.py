@@ -19,8 +19,10 @@ from jaxera.engine.member import (
     take,
 )
 from jaxera.engine.minibatches import draw_rows
+from jaxera.engine.planning.describe import is_built_in
 
 TILE = 256  # rows scored at a time, so that memory does not grow with the split
+SMALL_TILE = 32  # for splits that would leave most of that empty
 CURVE_ROWS = 2048  # on the way, larger splits are scored on a sample of this size
 
 type Scores = dict[str, jax.Array]
@@ -46,13 +48,14 @@ def evaluate(
         return {name: jnp.asarray(x, float) for name, x in {"loss": losses, **metrics}.items()}
 
     scores: Scores = {}
+    size = _tile_size(recipe, member)
     for name, split in member.splits.items():
         count = member.varying.train_rows if name == "train" else length(split)
         score_rows = partial(lambda split, rows: score(take(data, split, rows)), split)
-        shapes = jax.eval_shape(score_rows, jnp.arange(TILE))
-        if all(shape.shape[:1] == (TILE,) for shape in shapes.values()):
+        shapes = jax.eval_shape(score_rows, jnp.arange(size))
+        if all(shape.shape[:1] == (size,) for shape in shapes.values()):
             sample_key = stream(member, "curves") if length(split) > CURVE_ROWS else None
-            totals, scored = _tiled_totals(score_rows, list(shapes), count, final, sample_key)
+            totals, scored = _tiled_totals(score_rows, list(shapes), count, size, final, sample_key)
             means = {metric: total.sum() / scored for metric, total in totals.items()}
             for metric, total in totals.items() if name in recipe.aligned else ():
                 parts = _in_parts(total, scored, length(split), recipe.aligned[name])
@@ -65,10 +68,23 @@ def evaluate(
     return scores, jnp.isfinite(jnp.concatenate([x.ravel() for x in watched])).all()
 
 
+def _tile_size(recipe: Recipe, member: Member) -> int:
+    """One for all the splits, so that they share their code.
+
+    A user's score is known to be per example by its length, which a small size would often match.
+    """
+    if recipe.aligned or recipe.loss or recipe.metrics or not is_built_in(type(recipe.data)):
+        return TILE
+    lengths = list(map(length, member.splits.values()))
+    small, usual = (sum(n + -n % size for n in lengths) for size in (SMALL_TILE, TILE))
+    return SMALL_TILE if 3 * small <= 2 * usual else TILE
+
+
 def _tiled_totals(
     score_rows: Callable[[jax.Array], Scores],
     names: list[str],
     count: Any,
+    size: int,
     final: jax.Array,
     sample_key: jax.Array | None,
 ) -> tuple[Scores, Any]:
@@ -76,19 +92,22 @@ def _tiled_totals(
     scored = (
         count if sample_key is None else jnp.where(final, count, jnp.minimum(count, CURVE_ROWS))
     )
+    if sample_key is not None:  # outside the loop, which for the final score may be long
+        keys = jax.vmap(partial(jax.random.fold_in, sample_key))(jnp.arange(CURVE_ROWS // size))
+        samples = jax.vmap(lambda key: draw_rows(key, size, count))(keys)
 
     def add_tile(tile: jax.Array, totals: Scores) -> Scores:
-        rows = slots = tile * TILE + jnp.arange(TILE)
+        rows = slots = tile * size + jnp.arange(size)
         if sample_key is not None:
-            sample = draw_rows(jax.random.fold_in(sample_key, tile), TILE, count)
+            sample = jax.lax.dynamic_index_in_dim(samples, tile, keepdims=False)
             rows = jnp.where(scored < count, sample, slots)
         return {
-            name: totals[name] + jnp.where(slots < scored, x.reshape(TILE, -1).mean(1), 0)
+            name: totals[name] + jnp.where(slots < scored, x.reshape(size, -1).mean(1), 0)
             for name, x in score_rows(rows).items()
         }
 
-    zeros = dict.fromkeys(names, jnp.zeros(TILE))
-    return jax.lax.fori_loop(0, -(-scored // TILE), add_tile, zeros), scored
+    zeros = dict.fromkeys(names, jnp.zeros(size))
+    return jax.lax.fori_loop(0, -(-scored // size), add_tile, zeros), scored
 
 
 def _in_parts(totals: jax.Array, scored: Any, rows: int, independent: int) -> jax.Array:

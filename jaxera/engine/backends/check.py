@@ -59,7 +59,7 @@ def require_agreement(backend: Backend, group: Group, devices: tuple[jax.Device,
         return jax.tree.map(lambda *rows: np.concatenate(rows), *parts)
 
     varying = _trial_varying(group)
-    members, states = with_xla("start", varying)
+    members, states = started = with_xla("start", varying)
     # The group's own weights might start at zero, where every back end agrees. XLA takes the first
     # steps, so that the optimiser's moments are under way.
     states = with_xla("advance", members, _changed(states, _with_noise), _STEPS)
@@ -72,8 +72,10 @@ def require_agreement(backend: Backend, group: Group, devices: tuple[jax.Device,
         jittered = _changed(states, partial(_jittered, by=_JITTER[trial.rounding]))
         for program in trial.programs:
             given = arguments[program]
-            expected = with_xla(program, *given)
-            nearby = with_xla(program, *(jittered if x is states else x for x in given))
+            expected = nearby = started
+            if program != "start":
+                expected = with_xla(program, *given)
+                nearby = with_xla(program, *(jittered if x is states else x for x in given))
             before = states if program == "advance" else jax.tree.map(np.zeros_like, expected)
             for each in devices:
                 found = _run(backend, program, _at_precision(group, trial.precision), each, given)

@@ -135,6 +135,18 @@ def test_gathers_stay_inside_their_array(agree, random, shared):
     agree(function, *arguments, shared=shared, rtol=0, atol=0)
 
 
+@pytest.mark.parametrize("shape", [(5, 4), (9, 14), (2**17, 9)])  # the last is prefetched
+def test_each_lane_reads_its_own_rows_of_a_table(agree, shape):
+    random = np.random.default_rng(0)
+
+    def function(x, rows):
+        taken = x.at[rows].get(mode="clip")
+        return taken, (2 * taken).T, lax.dynamic_slice(x, (rows[0], rows[1]), (2, 4))
+
+    rows = random.integers(-2, shape[0] + 2, (19, 7), np.int32)
+    agree(function, random.normal(size=shape).astype("f4"), rows, shared=(0,), rtol=0, atol=0)
+
+
 @pytest.mark.parametrize("shared", [(), (0, 1)])
 def test_scatters_stay_inside_their_array(agree, random, shared):
     a, b = shape_of(random, 2, least=2)

@@ -81,6 +81,12 @@ class Writer:
         zeros = f"<{self.lanes} x i32> zeroinitializer"
         return self.value(vector, f"shufflevector {first}, {vector} poison, {zeros}", first)
 
+    def shuffle(self, pair: Sequence[Operand], picks: Sequence[int]) -> Operand:
+        """Those elements of two vectors of floats, laid end to end."""
+        mask = f"<{len(picks)} x i32> <{', '.join(f'i32 {pick}' for pick in picks)}>"
+        code = f"shufflevector {pair[0]}, {pair[1]}, {mask}"
+        return self.value(f"<{len(picks)} x float>", code, *pair)
+
     def operation(
         self, name: str, source: np.dtype, dtype: np.dtype, xs: Sequence[Operand]
     ) -> Operand:

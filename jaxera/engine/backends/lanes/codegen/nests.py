@@ -1,16 +1,29 @@
 """Writes one loop nest as the body of a function that takes a pointer for each of its buffers."""
 
 import itertools
+from collections.abc import Sequence
 from contextlib import ExitStack
 
 from jaxera.engine.backends.lanes.codegen.instructions import Operand, Writer, literal, scalar_type
-from jaxera.engine.backends.lanes.codegen.memory import cell_bytes, strides
-from jaxera.engine.backends.lanes.codegen.registers import choose_tile, pieces
+from jaxera.engine.backends.lanes.codegen.memory import cell_bytes, size_of, strides
+from jaxera.engine.backends.lanes.codegen.registers import QUAD, choose_tile, pieces
 from jaxera.engine.backends.lanes.codegen.targets import Target
-from jaxera.engine.backends.lanes.expressions import BOOL, ZERO, Buffer, Expr, Index, Position
+from jaxera.engine.backends.lanes.expressions import (
+    BOOL,
+    FLOAT32,
+    ZERO,
+    Buffer,
+    Expr,
+    Index,
+    Position,
+    atoms_of,
+    walk,
+)
 from jaxera.engine.backends.lanes.statements import Nest
 
 type Offsets = dict[Expr, int]  # of one element from the corner of its tile
+_CACHED_BYTES = 2**22  # the rows of a larger array come from memory
+_ROWS_AHEAD = 2
 
 
 def write_nest(nest: Nest, target: Target, declarations: dict[str, None]) -> str:
@@ -26,10 +39,12 @@ class _NestWriter:
             x: Operand(f"%p{k}", "ptr") for k, x in enumerate(nest.reads | nest.writes)
         }
         self.corner: dict[Expr, Operand] = {}
+        self.steps: dict[Expr, int] = {}  # of the tile that is being written
         self.places: dict[tuple[Buffer, Position], Index] = {}  # in bytes, for a whole tile
 
     def loops(self, remaining: list[tuple[Expr, int]], tile: dict[Expr, int]) -> None:
         if not remaining:
+            self.steps = tile
             offsets = itertools.product(*map(range, tile.values()))
             return self.tile([dict(zip(tile, each, strict=True)) for each in offsets])
         (counter, size), *rest = remaining
@@ -85,7 +100,14 @@ class _NestWriter:
                 values[x] = literal(x.detail)
             elif x.operation == "load":
                 buffer, index = x.detail
-                values[x] = self.load(buffer, self.addresses(buffer, index, offsets, values))
+                if along := self.gathered_along(buffer, index):
+                    first = offsets | {along: offsets[along] - offsets[along] % QUAD}
+                    quads = self.load_quads(self.addresses(buffer, index, first, values))
+                    values[x] = quads[offsets[along] % QUAD]
+                    if first == offsets and size_of(buffer, 1) > _CACHED_BYTES:
+                        self.prefetch(buffer, index, offsets)
+                else:
+                    values[x] = self.load(buffer, self.addresses(buffer, index, offsets, values))
             elif x.operation not in ("counter", "total"):
                 operands = [self.operand(argument, offsets, values) for argument in x.arguments]
                 values[x] = out.operation(x.operation, x.arguments[-1].dtype, x.dtype, operands)
@@ -147,6 +169,58 @@ class _NestWriter:
             return value
         code = f"icmp {'ne' if buffer.external else 'slt'} {value}, zeroinitializer"
         return out.value(out.type_of("i1", value.is_vector), code, value)
+
+    def gathered_along(self, buffer: Buffer, index: Position) -> Expr | None:
+        """The counter along which each lane reads whole quads of its own row of a shared array."""
+        atoms = atoms_of(index)
+        if buffer.varying or buffer.dtype != FLOAT32 or buffer in self.nest.writes:
+            return None
+        if not any(atom.varying for atom in atoms):
+            return None
+        for counter, factor in index[-1].terms:
+            alone = sum(counter in atom.counters for atom in atoms) == 1
+            if factor == 1 and alone and self.steps.get(counter, 1) % QUAD == 0:
+                return counter
+        return None
+
+    def load_quads(self, addresses: list[Operand]) -> list[Operand]:
+        """One load for each lane and a transposition, where each element would take a load."""
+        out, quad = self.out, f"<{QUAD} x float>"
+        loaded = [out.value(quad, f"load {quad}, {x}, align 1", x) for x in addresses]
+        rows = []
+        for lane in range(QUAD):  # each row holds every fourth lane's quad
+            parts, width = loaded[lane::QUAD], QUAD
+            while len(parts) > 1:
+                width *= 2
+                parts = [out.shuffle(pair, range(width)) for pair in itertools.batched(parts, 2)]
+            rows += parts
+
+        def mix(pair: Sequence[Operand], picks: Sequence[int]) -> Operand:
+            """Within each quad. Picks from 4 on are the second's."""
+            own = [pick % QUAD + pick // QUAD * out.lanes for pick in picks]
+            return out.shuffle(pair, [x + q for q in range(0, out.lanes, QUAD) for x in own])
+
+        halves = [
+            [mix(pair, picks) for pair in itertools.batched(rows, 2)]
+            for picks in ((0, 4, 1, 5), (2, 6, 3, 7))
+        ]
+        return [mix(half, picks) for half in halves for picks in ((0, 1, 4, 5), (2, 3, 6, 7))]
+
+    def prefetch(self, buffer: Buffer, index: Position, offsets: Offsets) -> None:
+        """Ask for the rows that a later turn of the loop will gather."""
+        picking = [atom for atom in atoms_of(index) if atom.varying]
+        loops = [c for c in self.corner if any(c in atom.counters for atom in picking)]
+        if self.nest.totals or self.nest.ordered or not loops or self.steps[loops[-1]] > 1:
+            return
+        out, counter, now = self.out, loops[-1], self.corner[loops[-1]]
+        later = out.value("i64", f"add {now}, {_ROWS_AHEAD}", now)
+        within = out.value("i1", f"icmp slt {later}, {counter.detail}", later)
+        self.corner[counter] = out.value("i64", f"select {within}, {later}, {now}", later)
+        values = self.evaluate(list(walk(atoms_of(index))), offsets, {})
+        out.declarations["declare void @llvm.prefetch.p0(ptr, i32, i32, i32)"] = None
+        for address in self.addresses(buffer, index, offsets, values):
+            out.do(f"call void @llvm.prefetch.p0({address}, i32 0, i32 3, i32 1)")
+        self.corner[counter] = now
 
     def store(self, buffer: Buffer, addresses: list[Operand], value: Operand) -> None:
         out, cell = self.out, _cell_type(buffer)

@@ -9,6 +9,7 @@ from jaxera.engine.backends.lanes.statements import Nest
 _FREE = ("constant", "counter", "total")
 _LATENCY = 4  # cycles before a sum can be added to again
 _UNROLLED_OPERATIONS = 64
+QUAD = 4  # neighbours in a row, which a lane can load at once
 
 
 def choose_tile(nest: Nest, registers: int) -> dict[Expr, int]:
@@ -19,6 +20,8 @@ def choose_tile(nest: Nest, registers: int) -> dict[Expr, int]:
     if nest.totals:
         tile = min(_candidates(nest, registers), key=lambda tile: _cycles(nest, tile))
         return {counter: 1 for counter in steps if counter not in tile} | tile
+    if along := _along_gathered_rows(nest):  # innermost, so that each row is looked up once
+        return {counter: 1 for counter in steps if counter is not along} | {along: QUAD}
     room = _UNROLLED_OPERATIONS // sum(x.operation not in _FREE for x in [*nest.stored, _STORE])
     for counter in reversed(nest.counters):
         sizes = range(1, max(min(room, 8), 1) + 1)
@@ -27,6 +30,16 @@ def choose_tile(nest: Nest, registers: int) -> dict[Expr, int]:
         if steps[counter] < counter.detail:
             break
     return steps
+
+
+def _along_gathered_rows(nest: Nest) -> Expr | None:
+    """The counter that runs along rows of a shared array, of which each lane picks its own."""
+    for x in nest.stored:
+        if x.operation == "load" and x.varying and not x.detail[0].varying:
+            for atom, _ in x.detail[1][-1].terms:
+                if atom in nest.counters and atom.detail >= QUAD:
+                    return atom
+    return None
 
 
 _STORE = Expr("store", None)  # type: ignore[arg-type]
