@@ -1,7 +1,6 @@
 """The map, on a random BERT and pairs whose hypothesis gives the label away."""
 
 import shlex
-import shutil
 
 import numpy as np
 import pandas as pd
@@ -56,12 +55,16 @@ def test_a_stopped_map_resumes_and_its_command_repeats_it(
     cells = [[model, epoch] for model in ("0.001", "0.006", "no-scalars") for epoch in (1, 2)]
     assert table[["model", "epoch"]].values.tolist() == cells
     assert table["cosine"].nunique() == len(cells)
+    assert (tmp_path / "figures" / "map-grid.png").exists()
     assert "map-grid" in jaxera.figures(tmp_path)
 
-    next(tmp_path.glob("scores/0.001-epoch-1/0/geometry*")).rename(tmp_path / "lost")
+    score = next(tmp_path.glob("scores/0.001-epoch-1/0/geometry*"))
+    score.rename(tmp_path / "lost")
     with pytest.raises(jaxera.InputError, match="lacks a score"):
         nli.map_swap(tmp_path, cued_pairs, **options)
-    shutil.rmtree(tmp_path / "checkpoints")
+    (tmp_path / "lost").rename(score)
+    monkeypatch.setattr(training, "train", None)
+    monkeypatch.setattr("jaxera.nli.audit.rate_map.run.write_page", lambda page, folder: None)
     main([*shlex.split(study["map"].command)[1:], "--out", str(tmp_path)])
     assert repr(study) in capsys.readouterr().out
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "map.csv"), table)

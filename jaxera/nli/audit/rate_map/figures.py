@@ -68,7 +68,7 @@ def _signed(value: float, style: str) -> str:
 
 
 def _checkpoints(ax: Axes, runs: xr.Dataset) -> None:
-    last = runs.isel(epoch=-1)
+    last = runs[["accuracy", "scaled_step"]].where(runs["at_chance"] == 0).isel(epoch=-1)
     first, recipe = last["model"].values[0], runs.attrs["recipe"]
     for model, colour in {first: GREY, recipe: BLUE}.items():
         trained, descent = (100 * last[x].sel(model=model) for x in ("accuracy", "scaled_step"))
@@ -77,7 +77,7 @@ def _checkpoints(ax: Axes, runs: xr.Dataset) -> None:
     ax.plot(trained, trained - descent, "D", color=ORANGE, markersize=4, label="Authors'")
     ax.axhline(0, color=GREY, linewidth=0.5)
     ax.set(title="Points lost to the authors' step", xlabel="Accuracy before the swap (%)")
-    ax.legend(handlelength=0.8)
+    ax.legend(handlelength=0.8, frameon=True)
 
 
 def _last_epoch(runs: xr.Dataset) -> TextTable:
