@@ -63,6 +63,8 @@ def painter_if_useful(distributed: bool) -> Iterator[Painter | None]:
 
 def _serve() -> None:
     gc.disable()  # it lives for seconds, and keeps nearly all that it makes
+    import scipy.special  # noqa: F401, which a table's intervals would wait for
+
     from jaxera.claims import SMALL_CLAIMS
     from jaxera.claims.pages import page_of, section_of
     from jaxera.report.page import Picture, pictures_of, warm_up, write_page

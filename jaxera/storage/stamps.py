@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from jaxera.storage.files import write_text
 
+_SETTING = re.compile("JAX(?!.*CACHE)")  # variables of the environment that may change a result
 _STAMP = ".finished"
 _LIBRARIES = ("jax", "flax", "optax", "llvmlite", "numpy", "matplotlib")
 
@@ -42,5 +44,5 @@ def is_stamped(folder: Path, asked: object) -> bool:
 def _state_of(folder: Path, asked: object) -> str:
     found = {path.relative_to(folder): path.stat() for path in sorted(folder.rglob("[!.]*.*"))}
     files = [[str(path), status.st_size, status.st_mtime_ns] for path, status in found.items()]
-    settings = sorted(pair for pair in os.environ.items() if pair[0].startswith("JAX"))
+    settings = sorted(x for x in os.environ.items() if _SETTING.match(x[0]))
     return digest_of_work([asked, files, settings])
