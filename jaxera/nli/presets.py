@@ -3,7 +3,7 @@
 from typing import Any
 
 from jaxera.errors import InputError, require_choice
-from jaxera.nli.settings import BERT_BASE, BERT_TINY, DYNAMICS, STRUCTURE, Settings
+from jaxera.nli.settings import BERT_BASE, BERT_TINY, DYNAMICS, MINILM, STRUCTURE, Settings
 
 CPU_PAIRS = 350_000  # about what BERT-tiny learns from in five minutes on two cores
 
@@ -43,6 +43,15 @@ PRESETS: dict[str, dict[str, Any]] = {
         "limit": 30_000,
         "balanced": True,
         "clip": 5.0,
+    },
+    # One pass sees each pair once, so it needs no dropout.
+    "minilm-cross": {
+        "encoder": MINILM,
+        "encoding": "cross",
+        "epochs": 1,
+        "batch_size": 64,
+        "encoder_learning_rate": 1.5e-4,
+        "dropout": 0.0,
     },
 }
 MAP_RATES = (1e-3, 2e-3, 4e-3, 6e-3, 1e-2)  # from the authors' own to past `authors-tiny`'s

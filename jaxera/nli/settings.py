@@ -12,6 +12,7 @@ from jaxera.nli.dynamics.rules import UpdateRule
 SNLI = "stanfordnlp/snli"
 BERT_TINY = "google/bert_uncased_L-2_H-128_A-2"
 BERT_BASE = "google-bert/bert-base-uncased"
+MINILM = "cross-encoder/ms-marco-MiniLM-L6-v2"  # unlike all-MiniLM, its card lists no NLI data
 CHECKED_WIDTHS, CHECKED_BETAS = (2, 16, 128, 768), (0.1, 1.0, 20.0, 200.0)  # by `jaxera gradcheck`
 
 Encoding = Literal["separate", "cross", "words"]
@@ -20,7 +21,7 @@ Head = Literal["plain", "rich"]
 RelationKind = Literal["difference", "projection", "product", "hypothesis"]
 Schedule = Literal["cosine", "constant"]
 Precision = Literal["auto", "float32", "bfloat16"]
-Preset = Literal["authors", "authors-tiny", "joint"]
+Preset = Literal["authors", "authors-tiny", "joint", "minilm-cross"]
 
 
 def _option[Value](
