@@ -49,10 +49,16 @@ def _conflict(first: Statement, second: Statement) -> bool:
 def _split_on(first: Statement, later: list[Statement]) -> tuple[list[Statement], list[Statement]]:
     """The later statements that may move ahead of the first, and those that must follow it."""
     free: list[Statement] = []
-    bound = [first]
+    bound: list[Statement] = []
+    written, touched = {*first.writes}, {*first.writes, *first.reads}  # by it and by the bound
     for statement in later:
-        (bound if any(_conflict(one, statement) for one in bound) else free).append(statement)
-    return free, bound[1:]
+        if written.isdisjoint(statement.reads) and touched.isdisjoint(statement.writes):
+            free.append(statement)
+        else:
+            bound.append(statement)
+            written.update(statement.writes)
+            touched.update(statement.writes, statement.reads)
+    return free, bound
 
 
 def _join(source: Nest, reader: Nest) -> Nest | None:
