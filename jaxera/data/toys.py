@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxera.data.contract import Batch, Data
+from jaxera.data.scales import Scale
 from jaxera.errors import require_count, require_number
 from jaxera.models.contract import AnyModel
 from jaxera.models.mlp import MLP
@@ -108,6 +109,7 @@ class Sentences(Data):
     words: ClassVar = ("cat", "dog", "cow", "apple", "mango", "eat", "chase", "see")
     categories: ClassVar = ("animal",) * 3 + ("fruit",) * 2 + ("verb",) * 3
     tokens: ClassVar = (*words, ".")
+    metric_scales: ClassVar = {"neighbour_rate": Scale(0, 1, "higher")}
 
     def __post_init__(self) -> None:
         require_count("sentences", self.sentences)

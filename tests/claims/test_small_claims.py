@@ -58,6 +58,11 @@ def verdicts(claim):
     return [check.verdict for check in jaxera.verify(claim, seeds=8, progress=False).checks]
 
 
+def test_the_interval_of_a_neighbour_rate_stays_between_0_and_1():
+    first, last, *_ = jaxera.verify(Embeddings(dims=(2,)), seeds=8, progress=False).checks
+    assert 0 <= first.interval[0] < last.interval[1] <= 1
+
+
 def test_checks_fail_on_rings_that_a_line_separates():
     assert verdicts(Activations(offset=8.0, hidden=(2,)))[::2] == ["fails", "fails"]
     assert verdicts(Depth(offset=8.0))[1] == "fails"
