@@ -68,3 +68,6 @@ def test_a_stopped_map_resumes_and_its_command_repeats_it(
     main([*shlex.split(study["map"].command)[1:], "--out", str(tmp_path)])
     assert repr(study) in capsys.readouterr().out
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "map.csv"), table)
+
+    assert jaxera.merge([tmp_path], merged := tmp_path.with_suffix(".merged")) is None
+    assert repr(nli.map_swap(merged, cued_pairs, **options)) == repr(study)  # and trains nothing

@@ -32,12 +32,17 @@ class Alignment(NliClaim):
         )
 
     def checks(self, evidence: Evidence) -> Iterator[Check]:
-        rivals = {"equal training without the term": "joint-control", "the model before": "learned"}
-        for name, model in rivals.items():
-            lift = evidence.judged("joint") - evidence.judged(model)
-            statement = f"Neutral recall beats that of {name}"
-            yield evidence.check(statement, lift, evidence.labels == NEUTRAL, above=0)
+        return lifts(evidence, "Neutral recall")
 
     @classmethod
     def exhibit(cls, runs: xr.Dataset) -> Exhibit:
         return with_accuracies(runs, Exhibit([confusions(runs.isel(test_set=0), cls.conditions)]))
+
+
+def lifts(evidence: Evidence, subject: str) -> Iterator[Check]:
+    """`subject` names the retrained model's neutral recall in each statement."""
+    rivals = {"equal training without the term": "joint-control", "the model before": "learned"}
+    for name, model in rivals.items():
+        lift = evidence.judged("joint") - evidence.judged(model)
+        statement = f"{subject} beats that of {name}"
+        yield evidence.check(statement, lift, evidence.labels == NEUTRAL, above=0)

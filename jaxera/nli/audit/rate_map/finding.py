@@ -8,7 +8,7 @@ import xarray as xr
 
 from jaxera.claims.study import Finding
 from jaxera.engine.results.origin import join_origins
-from jaxera.nli.audit.alignment.claim import Alignment
+from jaxera.nli.audit.alignment.claim import Alignment, lifts
 from jaxera.nli.audit.claim import NliClaim
 from jaxera.nli.audit.design import RETRAINED, premise_groups
 from jaxera.nli.audit.direction.claim import follows_descent
@@ -56,8 +56,7 @@ class RateMap(NliClaim):
         yield replace(survives(evidence, NO_SCALARS), statement=statement)
         yield follows_descent(evidence, "The step", evidence[AUDITED]["cosine"])
         yield contracts(evidence, relative_spread(evidence, 1))
-        for check in Alignment().checks(evidence):
-            yield replace(check, statement=f"After joint retraining, n{check.statement[1:]}")
+        yield from lifts(evidence, "After joint retraining, neutral recall")
 
     @classmethod
     def exhibit(cls, runs: xr.Dataset) -> Exhibit:
