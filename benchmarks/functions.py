@@ -8,18 +8,21 @@ import time
 import tracemalloc
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import jaxera
-from benchmarks.inputs import table
+from benchmarks.inputs import pairs, table
+from jaxera import nli
+from jaxera.claims import Activations
 
 SIZES = {"usual": (256, 4), "10× seeds": (2560, 4), "10× settings": (256, 40)}
 
 
-def calls(seeds: int, settings: int, folder: Path) -> dict[str, Callable[[], Any]]:
+def sweep_calls(seeds: int, settings: int, folder: Path) -> dict[str, Callable[[], Any]]:
     """A table has 40 rows for each seed, and 5 columns for each setting."""
     options: dict[str, Any] = {"steps": 50, "batch_size": 32, "progress": False}
     sweep = partial(jaxera.sweep, jaxera.MLP(hidden=8), data := jaxera.Rings(100), **options)
@@ -31,8 +34,13 @@ def calls(seeds: int, settings: int, folder: Path) -> dict[str, Callable[[], Any
     pair = runs.isel(learning_rate=-1), runs.isel(learning_rate=0), "test_accuracy"
     redrawn = sweep(seeds=seeds, learning_rate=0.03, over={"weight_draw": range(settings)})
     table(40 * seeds, 5 * settings, 2).to_csv(file := folder / "table.csv", index=False)
+    x = np.random.default_rng(0).normal(size=(200, 4))
+    problem = jaxera.MLP(hidden=8), jaxera.Table(x, x[:, 0] > 0)
+    claim = Activations(hidden=tuple(range(2, 1 + settings)), points=100, steps=50)
     return {
         "sweep": partial(sweep, seeds=seeds, over=rates),
+        "tune": partial(jaxera.tune, *problem, {"adam": rates}, seeds=seeds, **options),
+        "verify": partial(jaxera.verify, claim, seeds=seeds, progress=False),
         "Table": partial(jaxera.Table, file, "y"),
         "examples": partial(jaxera.examples, data, np.arange(seeds)),
         "variables": partial(jaxera.variables, runs),
@@ -51,6 +59,20 @@ def calls(seeds: int, settings: int, folder: Path) -> dict[str, Callable[[], Any
     }
 
 
+def nli_calls(seeds: int, settings: int, folder: Path) -> dict[str, Callable[[], Any]]:
+    """BERT-tiny, on 3 pairs for each seed. A sentence has up to 5 words for each setting."""
+    files = {"train": 3 * seeds, "validation": 30, "test": 3 * seeds + 3}
+    for split, count in files.items():
+        pairs(count, 5 * settings).to_csv(folder / f"{split}.csv", index=False)
+    train = partial(nli.train, folder, epochs=1, batch_size=64, progress=False)
+    model = train()
+    return {
+        "nli.train": train,
+        "nli.evaluate": partial(nli.evaluate, model, folder),
+        "nli.predict": partial(nli.predict, model, folder / "test.csv"),
+    }
+
+
 def measure(call: Callable[[], Any]) -> str:
     """Milliseconds of processor time, and the most megabytes that Python and NumPy add."""
     tracemalloc.start()
@@ -64,7 +86,7 @@ def measure(call: Callable[[], Any]) -> str:
 
 def main() -> None:
     rows: dict[str, list[str]] = {}
-    for seeds, settings in SIZES.values():
+    for calls, (seeds, settings) in product((sweep_calls, nli_calls), SIZES.values()):
         with tempfile.TemporaryDirectory() as scratch:
             for name, call in calls(seeds, settings, Path(scratch)).items():
                 rows.setdefault(name, []).append(measure(call))
