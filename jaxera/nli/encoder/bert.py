@@ -13,6 +13,9 @@ from jaxera.nli.encoder.packing import PackedRows
 from jaxera.nli.encoder.product import product
 from jaxera.nli.types import Array
 
+type Wanted = jax.Array | slice  # the tokens whose vectors are needed
+ALL = slice(None)
+
 
 @dataclass(frozen=True)
 class Config:
@@ -65,11 +68,11 @@ class Part(nn.Module):
 
 class Layer(Part):
     @nn.compact
-    def __call__(self, x: jax.Array, visible: jax.Array) -> jax.Array:
+    def __call__(self, x: jax.Array, visible: jax.Array, wanted: Wanted) -> jax.Array:
         """x is [token, width] and `visible` is [row, query, key]."""
         width = self.config.hidden_size
-        attended = self.dense(self.attend(x, visible), width, "attended")
-        x = self.normalise(x + self.drop(attended), "attended_norm")
+        attended = self.dense(self.attend(x, visible)[wanted], width, "attended")
+        x = self.normalise(x[wanted] + self.drop(attended), "attended_norm")
         inner = _gelu(self.dense(x, self.config.intermediate_size, "inner"))
         return self.normalise(x + self.drop(self.dense(inner, width, "outer")), "outer_norm")
 
@@ -85,8 +88,8 @@ class Layer(Part):
 
 class Bert(Part):
     @nn.compact
-    def __call__(self, words: jax.Array, rows: PackedRows) -> jax.Array:
-        """From each token's word embedding to its last vector, both [row × column, width].
+    def __call__(self, words: jax.Array, rows: PackedRows, wanted: Wanted) -> jax.Array:
+        """From the word embeddings, [row × column, width], to the wanted tokens' last vectors.
 
         The caller looks the words up, so that training builds the gradient of that large table
         once in a step, and not once for each microbatch.
@@ -101,5 +104,6 @@ class Bert(Part):
         x = self.drop(self.normalise(x, "norm"))
         visible = jnp.equal(rows.sequences[:, :, None], rows.sequences[:, None, :])
         for index in range(config.num_hidden_layers):
-            x = Layer(config, self.dropout, self.dtype, name=f"layer_{index}")(x, visible)
-        return x
+            layer = Layer(config, self.dropout, self.dtype, name=f"layer_{index}")
+            x = layer(x, visible, wanted if index == config.num_hidden_layers - 1 else ALL)
+        return x if config.num_hidden_layers else x[wanted]

@@ -97,11 +97,10 @@ class Stepper:
         """One microbatch's share of the batch's mean loss."""
         dropout, noise = jax.random.split(key)
         frozen = "encoder" not in self.learning(params)
-        tokens = self.encoder.read(
-            params["encoder"], words, microbatch.rows, None if frozen else dropout
-        )
         sequences = len(microbatch.labels) * (1 if self.encoder.encoding == "cross" else 2)
-        vectors = self.encoder.pool(tokens, microbatch.rows, sequences)
+        vectors = self.encoder.encode(
+            params["encoder"], words, microbatch.rows, sequences, None if frozen else dropout
+        )
         vectors = jax.lax.stop_gradient(vectors) if frozen else vectors
         output = self.classifier.read(
             params["classifier"],
