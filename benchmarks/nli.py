@@ -16,6 +16,7 @@ import tyro
 
 from benchmarks.timing import describe_machine, isolated, timed
 from jaxera import nli
+from jaxera.cli.process import keep_all_freed_memory
 from jaxera.errors import InputError, require_count
 from jaxera.nli.data.pairs import Pairs
 from jaxera.nli.data.sources import read_pairs
@@ -87,6 +88,7 @@ def default_settings(encoder: str | None, batch_size: int | None, cpu: bool) -> 
 
 
 def measure(name: str, settings: Settings, pairs: Pairs) -> dict[str, Any]:
+    keep_all_freed_memory()  # as `jaxera nli train` does, and the peers get the same
     tasks: dict[str, Any]
     if name == "jaxera":
         model = nli.pretrained(encoder=settings.encoder)

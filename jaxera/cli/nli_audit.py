@@ -9,6 +9,7 @@ import tyro
 import jaxera
 from jaxera.cli.hosts import seed_range
 from jaxera.cli.nli_flags import with_settings
+from jaxera.cli.process import keep_all_freed_memory
 from jaxera.nli.settings import SNLI
 
 
@@ -47,6 +48,8 @@ class Command:
     """Without --finetune, multiplies the learning rate of the rule's MLP."""
 
     def run(self) -> None:
+        if self.finetune:
+            keep_all_freed_memory()
         options = asdict(self)
         seeds = seed_range(options.pop("seeds"), options.pop("first_seed"))
         study = jaxera.audit(*options.pop("names"), seeds=seeds, **options)

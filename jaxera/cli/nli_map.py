@@ -5,6 +5,7 @@ from pathlib import Path
 
 import jaxera
 from jaxera.cli.hosts import seed_range
+from jaxera.cli.process import keep_all_freed_memory
 from jaxera.nli.presets import MAP_RATES
 from jaxera.nli.settings import SNLI
 
@@ -33,6 +34,7 @@ class Command:
     """Train on at most this many pairs, the same for every seed."""
 
     def run(self) -> None:
+        keep_all_freed_memory()
         options = asdict(self)
         seeds = seed_range(options.pop("seeds"), options.pop("first_seed"))
         study = jaxera.nli.map_swap(seeds=seeds, **options)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import jaxera
 from jaxera.cli.nli_flags import with_settings
+from jaxera.cli.process import keep_all_freed_memory
 from jaxera.nli.settings import SNLI, Preset
 
 
@@ -38,6 +39,7 @@ class Command:
     """Train across the hosts of a cluster job, each running this same command."""
 
     def run(self) -> None:
+        keep_all_freed_memory()
         options = asdict(self)
         if options.pop("distributed"):
             from jaxera.cli.hosts import join_hosts

@@ -14,7 +14,8 @@ from contextlib import suppress
 from jaxera.storage.forks import allow_forks
 from jaxera.storage.machine import cache_folder
 
-M_TOP_PAD, M_MMAP_THRESHOLD = -2, -3  # from glibc's malloc.h
+# From glibc's malloc.h.
+M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -2, -3, -4, -8
 
 
 def write_utf8() -> None:
@@ -49,7 +50,19 @@ def _keep_freed_memory() -> None:
 
     Those page faults take a quarter of a small BERT's training step on a CPU.
     """
+    _tune_malloc({M_MMAP_THRESHOLD: 32 << 20, M_TOP_PAD: 64 << 20})  # 32 MiB is the most it allows
+
+
+def keep_all_freed_memory() -> None:
+    """The same for larger scratch memory, whose page faults take a third of MiniLM's step.
+
+    Only the main arena can hold such blocks, so call this before XLA starts its threads. They then
+    share that arena's lock, which is why only the commands that train an encoder ask for it.
+    """
+    _tune_malloc({M_ARENA_MAX: 1, M_MMAP_MAX: 0, M_TRIM_THRESHOLD: -1})
+
+
+def _tune_malloc(options: dict[int, int]) -> None:
     if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(M_MMAP_THRESHOLD, 32 << 20)  # the most that it allows
-        mallopt(M_TOP_PAD, 64 << 20)
+        for option, value in options.items():
+            ctypes.CDLL(None).mallopt(option, value)
