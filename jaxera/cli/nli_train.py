@@ -28,7 +28,7 @@ class Command:
     """Which splits to use, as in train=train_r1+train_r2 validation=dev_r2."""
     preset: Preset | None = None
     """The authors' recipe, on BERT-base or BERT-tiny, or their retraining of --start-from.
-    minilm and minilm-cross are for accuracy on a CPU."""
+    minilm-cross is for accuracy on a CPU."""
     start_from: Path | None = None
     """A saved model to train further."""
     freeze: bool = False  # here, so that it is a switch and takes no value

@@ -27,13 +27,6 @@ AUTHORS = {
     "clip": 0.0,
     "encoder_clip": 0.0,
 }
-ONE_PASS_OF_MINILM = {
-    "encoder": MINILM,
-    "epochs": 1,
-    "batch_size": 64,
-    "encoder_learning_rate": 1.5e-4,
-    "dropout": 0.0,  # it sees each pair once
-}
 PRESETS: dict[str, dict[str, Any]] = {
     "authors": AUTHORS,
     # Adam moves a layer's output in proportion to rate × width, so both rates are × 768 / 128.
@@ -51,8 +44,15 @@ PRESETS: dict[str, dict[str, Any]] = {
         "balanced": True,
         "clip": 5.0,
     },
-    "minilm": ONE_PASS_OF_MINILM,
-    "minilm-cross": {**ONE_PASS_OF_MINILM, "encoding": "cross"},
+    # One pass sees each pair once, so it needs no dropout.
+    "minilm-cross": {
+        "encoder": MINILM,
+        "encoding": "cross",
+        "epochs": 1,
+        "batch_size": 64,
+        "encoder_learning_rate": 1.5e-4,
+        "dropout": 0.0,
+    },
 }
 MAP_RATES = (1e-3, 2e-3, 4e-3, 6e-3, 1e-2)  # from the authors' own to past `authors-tiny`'s
 

@@ -21,7 +21,7 @@ Head = Literal["plain", "rich"]
 RelationKind = Literal["difference", "projection", "product", "hypothesis"]
 Schedule = Literal["cosine", "constant"]
 Precision = Literal["auto", "float32", "bfloat16"]
-Preset = Literal["authors", "authors-tiny", "joint", "minilm", "minilm-cross"]
+Preset = Literal["authors", "authors-tiny", "joint", "minilm-cross"]
 
 
 def _option[Value](

@@ -50,8 +50,7 @@ def train(
         data: A hub name, with any config after a colon; a folder of splits; or one file.
         out: The model's folder. The same call goes on from its last checkpoint.
         preset: "authors" is their recipe, "authors-tiny" that recipe scaled to BERT-tiny, and
-            "joint" their retraining of `start_from`. "minilm" and "minilm-cross" are for
-            accuracy on a CPU.
+            "joint" their retraining of `start_from`. "minilm-cross" is for accuracy on a CPU.
         start_from: A model, or its folder, to train further.
         labels: What the cells of the label column mean, as in `{0: "entailment", 1: "neutral"}`.
         splits: Which splits to use, as in `{"train": "train_r1+train_r2"}`.
