@@ -45,7 +45,7 @@ def summarise(evidence: Evidence, scope: AuditScope) -> str:
 
 def _beside_the_paper(cost: float) -> str:
     if cost < POINT:
-        return "so it survives the swap, as the paper reports"
+        return "so in the median seed it survives the swap, as the paper reports"
     worst = PUBLISHED_COSTS.max()
     if cost <= worst:
         return (

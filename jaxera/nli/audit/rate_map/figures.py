@@ -45,18 +45,21 @@ def _map(runs: xr.Dataset) -> Plate:
         ("Variance left at step 4", runs["spread"], (0, 2), ".2f"),
     ]
     models = [str(model).replace("-s", " s") for model in runs["model"].values]
+    learned = (runs["at_chance"] == 0).sum("seed").values
+    of_seeds = np.char.mod(" (%d)", learned)
     for ax, (title, values, (low, high), style) in zip(axes.flat, panels, strict=False):
         typical = _typical(runs, values).values
-        texts = [["–" if np.isnan(x) else _signed(x, style) for x in row] for row in typical]
+        texts = np.array([[_signed(x, style) for x in row] for row in typical])
+        if ax is axes[0, 0]:
+            texts = np.char.add(texts, np.where(learned < runs.sizes["seed"], of_seeds, ""))
         shades = np.nan_to_num((typical - low) / (high - low)).clip(0, 1)
         heat(ax, shades, texts, models, [str(epoch) for epoch in runs["epoch"].values])
         ax.set(title=title, xlabel="Epochs", ylabel="Rate" if ax in axes[:, 0] else "")
         ax.tick_params(labelleft=ax in axes[:, 0])
     _checkpoints(axes[1, 2], runs)
-    failed = int(runs["at_chance"].sum())
     caption = (
-        "Each cell is the median of the seeds that learned. Models at chance, which are left out: "
-        f"{failed:,} of {runs['at_chance'].size:,}, counting every epoch. The row without scalars "
+        "Each cell is the median of the seeds that learned. Where some stayed at chance, the "
+        "first panel counts in brackets those that learned. The row without scalars "
         f"has the rate {runs.attrs['recipe']}. In the last panel each dot is one of our seeds "
         "after the last epoch, under the authors' step (β = 1, α = 0.2); theirs are on validation."
     )
@@ -64,7 +67,7 @@ def _map(runs: xr.Dataset) -> Plate:
 
 
 def _signed(value: float, style: str) -> str:
-    return format(value, f"z{style}").replace("-", "−")
+    return "–" if np.isnan(value) else format(value, f"z{style}").replace("-", "−")
 
 
 def _checkpoints(ax: Axes, runs: xr.Dataset) -> None:
