@@ -46,7 +46,7 @@ class Encoder:
         """The same from word embeddings. A key turns dropout on."""
         if self.pooling == "mean":
             return self.pool(self.read(params, words, rows, key), rows, sequences)
-        # Most of the last layer then skips every other token: a third of BERT-tiny's arithmetic.
+        # Most of the last layer runs on [CLS] alone, saving a third of BERT-tiny's arithmetic.
         numbers = rows.sequences.ravel()
         first = jax.ops.segment_min(jnp.arange(len(numbers)), numbers, sequences)
         first = jnp.minimum(first, len(numbers) - 1)  # for the sequences that only fill the shape
